@@ -1,0 +1,23 @@
+const REST_MS = 80;
+
+/**
+ * Wraps `load` so that it never overlaps itself, and a burst of calls costs one more run.
+ * @param {() => Promise<void>} load
+ * @param {(error: unknown) => void} onError
+ * @returns {() => void}
+ */
+export function coalesce(load, onError) {
+  let running = false;
+  let stale = false;
+  return async () => {
+    stale = true;
+    if (running) return;
+    running = true;
+    while (stale) {
+      stale = false;
+      await load().catch(onError);
+      await new Promise((resolve) => setTimeout(resolve, REST_MS));
+    }
+    running = false;
+  };
+}

@@ -1,0 +1,46 @@
+// Builds nodes. A string always becomes text, never markup.
+
+/** @typedef {Node | string | false | null | undefined} Child */
+/** @typedef {Record<string, string | boolean | null | undefined>} Attributes */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string | Attributes} attributes A string is the class.
+ * @param {...Child} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function el(tag, attributes = {}, ...children) {
+  const element = document.createElement(tag);
+  const all = typeof attributes === "string" ? { class: attributes } : attributes;
+  for (const [name, value] of Object.entries(all)) {
+    if (value) element.setAttribute(name, value === true ? "" : value);
+  }
+  element.append(...nodes(children));
+  return element;
+}
+
+/**
+ * Drops what is absent, so that callers can write `condition && el(…)`.
+ * @param {Child[]} children
+ * @returns {Node[]}
+ */
+export function nodes(children) {
+  return children.flatMap((child) => {
+    if (!child) return [];
+    return typeof child === "string" ? new Text(child) : child;
+  });
+}
+
+/**
+ * An element that the page is known to hold.
+ * @template {HTMLElement} T
+ * @param {string} id
+ * @param {new () => T} type
+ * @returns {T}
+ */
+export function byId(id, type) {
+  const element = document.getElementById(id);
+  if (!(element instanceof type)) throw new Error(`#${id} is not an ${type.name}`);
+  return element;
+}

@@ -1,0 +1,152 @@
+// The shapes that the host sends and takes. Times are ISO 8601 strings.
+
+/**
+ * @typedef {{code: string, message: string}} Fault
+ * @typedef {{label: string, value: string}} Fact
+ * @typedef {{id: string, label: string}} Choice
+ * @typedef {"low" | "medium" | "high" | "critical"} Risk
+ * @typedef {"read" | "mutate" | "destructive"} Effect
+ */
+
+/**
+ * @typedef {object} DiffLine
+ * @property {"context" | "add" | "remove" | "gap"} kind
+ * @property {number?} [old]
+ * @property {number?} [new]
+ * @property {string} text
+ *
+ * @typedef {{lines: DiffLine[], added: number, removed: number, omitted: number}} Diff
+ */
+
+/**
+ * @typedef {object} Question
+ * @property {string} id
+ * @property {"effect" | "workspace" | "unhinged" | "outcome" | "input"} kind
+ * @property {string} client Who asks, as the host established it.
+ * @property {string} title
+ * @property {string?} [workspace]
+ * @property {string?} [principal] The agent's claim.
+ * @property {string?} [goal] The agent's claim.
+ * @property {Risk} risk
+ * @property {boolean?} [undoable]
+ * @property {Fact[]} facts
+ * @property {string[]} warnings
+ * @property {Diff?} [diff]
+ * @property {string} phrase
+ * @property {string} expiresAt
+ * @property {Choice[]} choices
+ * @property {Choice[]} terms How long a standing allowance lasts.
+ *
+ * @typedef {{id: string, phrase: string, choice?: string, term?: string, text?: string}} Answer
+ */
+
+/**
+ * @typedef {object} Status
+ * @property {string} version
+ * @property {number} pid
+ * @property {"starting" | "ready" | "failed"} state
+ * @property {Fault?} [fault]
+ * @property {boolean} paused
+ * @property {string?} [unhingedUntil]
+ * @property {number} pending
+ * @property {boolean} clientChannel Some policy lets clients approve their own effects.
+ * @property {("keychain" | "file" | "environment")?} [keySource]
+ * @property {string} home
+ */
+
+/**
+ * @typedef {"planned" | "awaiting_approval" | "policy_blocked" | "running" | "verifying"
+ *   | "verified_success" | "partial" | "failed" | "cancelled" | "budget_exhausted"
+ *   | "recovery_required"} TaskStatus
+ *
+ * @typedef {object} Row
+ * @property {number} seq
+ * @property {string} taskId
+ * @property {TaskStatus} status
+ * @property {string} capability
+ * @property {string} target
+ * @property {string} client
+ * @property {string} workspace
+ * @property {Effect} effect
+ * @property {string} createdAt
+ * @property {string} updatedAt
+ * @property {boolean} expired Awaits an approval that can no longer be given.
+ * @property {string?} [channel]
+ * @property {string?} [error]
+ */
+
+/**
+ * @typedef {object} Evidence
+ * @property {string} type
+ * @property {boolean} passed
+ * @property {string} summary
+ * @property {"observed" | "reported" | "claimed" | "attested"} strength
+ * @property {string?} [source]
+ * @property {string?} [digest]
+ */
+
+/**
+ * @typedef {object} Receipt
+ * @property {string} receiptId
+ * @property {string} taskId
+ * @property {string} capability
+ * @property {string} principal
+ * @property {string} client
+ * @property {string?} [channel] Absent when no approval was needed.
+ * @property {string?} [sandbox]
+ * @property {Effect} effect
+ * @property {string} target
+ * @property {string} inputDigest
+ * @property {string} startedAt
+ * @property {string} endedAt
+ * @property {boolean} success
+ * @property {object} observedEffect
+ * @property {Evidence[]} evidence
+ * @property {unknown} redactions
+ * @property {string?} [error]
+ *
+ * @typedef {{id: string, intact: boolean, receipt?: Receipt | null}} StoredReceipt
+ * @typedef {{certificateId: string, result: string, digest: string, createdAt: string}} Certificate
+ */
+
+/**
+ * @typedef {object} Decision
+ * @property {"allow" | "deny" | "confirm"} outcome
+ * @property {Effect} effect
+ * @property {Risk} risk
+ * @property {string} reason
+ * @property {string} policyVersion
+ * @property {string[]} traits
+ */
+
+/**
+ * @typedef {object} TaskDetail
+ * @property {Row} row
+ * @property {string} title
+ * @property {string} goal
+ * @property {string} principal
+ * @property {Decision} decision
+ * @property {Fault?} [fault]
+ * @property {Fact[]} facts
+ * @property {Diff?} [diff]
+ * @property {string?} [output]
+ * @property {{state: "available" | "unavailable" | "none", reason?: string | null}} undo
+ * @property {StoredReceipt[]} receipts
+ * @property {Certificate?} [certificate]
+ */
+
+/** @typedef {{valid: boolean, entries: number, receipts: number, problems: string[]}} Chain */
+
+/**
+ * @typedef {object} Allowance
+ * @property {string} id
+ * @property {string} label
+ * @property {string} client
+ * @property {string} workspace
+ * @property {string?} [createdAt]
+ * @property {string?} [expiresAt]
+ * @property {number?} [usesLeft]
+ * @property {"prompt" | "policy"} source
+ */
+
+export {};
