@@ -1,0 +1,84 @@
+// A task's story: who asked, who allowed it, what changed, and the proof.
+
+import { el } from "../../lib/dom.js";
+import { fullTime } from "../../lib/format.js";
+import { claim } from "../../parts/claim.js";
+import { diffView } from "../../parts/diff.js";
+import { code, factEntry, factList } from "../../parts/facts.js";
+import { callout } from "../../parts/mark.js";
+import { certificateSection, receiptSection } from "./proof.js";
+import { EFFECT, OUTCOME, approver } from "./words.js";
+
+/** @import { TaskDetail } from "../../lib/types.js" */
+
+/** @param {TaskDetail} detail */
+export function record(detail) {
+  const { facts, diff, output, receipts, certificate } = detail;
+  return [
+    ...alerts(detail),
+    overview(detail),
+    claim(detail),
+    facts.length > 0 &&
+      el("section", { "data-key": "facts" }, el("h3", {}, "Operation"), factList(facts.map(factEntry))),
+    diff && diffView(diff),
+    output && el("section", { "data-key": "output" }, el("h3", {}, "Output"), el("pre", { tabindex: "0" }, output)),
+    ...receipts.map(receiptSection),
+    certificate && certificateSection(certificate),
+    el("details", {}, el("summary", {}, "Raw JSON"), el("pre", { tabindex: "0" }, rawJson(detail))),
+  ];
+}
+
+/** @param {TaskDetail} detail */
+function alerts({ row, fault, receipts }) {
+  return [
+    receipts.some(({ intact }) => !intact) &&
+      callout(
+        "alarm",
+        "octagon",
+        el("strong", {}, "This record was tampered with. "),
+        "A receipt was changed or deleted in the database, so do not rely on what follows.",
+      ),
+    row.status === "recovery_required" &&
+      callout(
+        "warn",
+        "question",
+        "This started, but no outcome was recorded. Check whether it happened, then settle it.",
+      ),
+    fault
+      ? callout(row.status === "cancelled" ? "quiet" : "bad", "cross", el("p", {}, fault.message), code(fault.code))
+      : row.error && callout("bad", "cross", code(row.error)),
+  ];
+}
+
+/** @param {TaskDetail} detail */
+function overview(detail) {
+  const { row, decision, undo } = detail;
+  const rule = el(
+    "span",
+    {},
+    `${OUTCOME[decision.outcome]}: `,
+    code(decision.reason),
+    el("span", "muted", ` · policy ${decision.policyVersion}`),
+  );
+  return factList([
+    ["Asked by", el("span", {}, el("bdi", {}, row.client), el("span", "muted", ` · ${fullTime(row.createdAt)}`))],
+    ["Approved by", approval(detail)],
+    ["Rule", rule],
+    ["Effect", [`${EFFECT[row.effect]} (${row.capability})`, ...decision.traits].join(" · ")],
+    ["Workspace", code(row.workspace)],
+    ["Undo", undo.state === "unavailable" && (undo.reason ?? "Not available")],
+  ]);
+}
+
+/** @param {TaskDetail} detail */
+function approval({ row, decision, receipts }) {
+  const channel = receipts.at(-1)?.receipt?.channel ?? row.channel;
+  if (channel) return approver(channel);
+  if (decision.outcome === "allow") return "No approval was needed";
+  return row.status === "awaiting_approval" && !row.expired ? "Nobody yet" : "Nobody";
+}
+
+/** @param {TaskDetail} detail */
+function rawJson({ row, decision, receipts, certificate }) {
+  return JSON.stringify({ task: row, decision, receipts, certificate }, null, 2);
+}

@@ -1,0 +1,60 @@
+// What the person must know whichever view is open.
+
+import { byId, el } from "../lib/dom.js";
+import { count } from "../lib/format.js";
+import * as host from "../lib/host.js";
+import { patch } from "../lib/patch.js";
+import { action } from "../parts/action.js";
+import { countdown } from "../parts/countdown.js";
+import { glyph } from "../parts/glyph.js";
+
+/** @import { Child } from "../lib/dom.js" */
+/** @import { Status } from "../lib/types.js" */
+/** @import { Mark } from "../parts/mark.js" */
+/** @import { Notice } from "../parts/notice.js" */
+
+const banners = byId("banners", HTMLElement);
+
+/**
+ * @param {Status} status
+ * @param {Notice} notice
+ */
+export function showBanners({ unhingedUntil, paused, pending, clientChannel }, notice) {
+  patch(
+    banners,
+    unhingedUntil &&
+      banner(
+        { word: "Unhinged mode is on.", shape: "triangle", tone: "alarm" },
+        "Agents act with no policy, approval or sandbox.",
+        countdown(unhingedUntil),
+        action(notice, "Turn off", host.endUnhinged, { look: "small" }),
+      ),
+    paused &&
+      banner(
+        { word: "Agents are paused.", shape: "pause", tone: "quiet" },
+        "Nothing new runs until you resume.",
+        action(notice, "Resume", () => host.setPaused(false), { look: "small" }),
+      ),
+    pending > 0 &&
+      banner(
+        { word: `${count(pending, "request is", "requests are")} waiting for you.`, shape: "question", tone: "accent" },
+        "",
+        action(notice, "Review…", host.showPrompt, { look: "small primary" }),
+      ),
+    clientChannel &&
+      banner(
+        { word: "", shape: "diamond", tone: "warn" },
+        "A connected policy lets clients approve their own effects, without asking you here.",
+      ),
+  );
+}
+
+/**
+ * @param {Mark} mark
+ * @param {string} text
+ * @param {...Child} trailing
+ */
+function banner({ word, shape, tone }, text, ...trailing) {
+  const message = el("p", {}, el("strong", {}, word), " ", text);
+  return el("div", { class: `banner ${tone}`, "data-key": tone }, glyph(shape), message, ...trailing);
+}

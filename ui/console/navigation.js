@@ -1,0 +1,84 @@
+import { byId, el } from "../lib/dom.js";
+import { altKey } from "../lib/keys.js";
+import { patch } from "../lib/patch.js";
+import { glyph } from "../parts/glyph.js";
+
+/** @import { Glyph } from "../parts/glyph.js" */
+
+/**
+ * @typedef {object} View
+ * @property {string} name
+ * @property {Glyph} shape
+ * @property {HTMLElement} element
+ * @property {() => Promise<void>} load Fetches and redraws. Only the view on screen is loaded.
+ */
+
+const nav = byId("nav", HTMLElement);
+const stage = byId("views", HTMLElement);
+
+/** Switches between views, which stay on the page and so keep their state. */
+export class Navigation {
+  #views;
+  #onSwitch;
+  #index = 0;
+
+  /**
+   * @param {View[]} views
+   * @param {() => void} onSwitch
+   */
+  constructor(views, onSwitch) {
+    this.#views = views;
+    this.#onSwitch = onSwitch;
+    stage.append(...views.map(({ element }) => element));
+    document.addEventListener("keydown", (event) => {
+      const index = Number(altKey(event)) - 1;
+      if (!views[index]) return;
+      event.preventDefault();
+      this.#open(index);
+    });
+  }
+
+  get current() {
+    return this.#views[this.#index];
+  }
+
+  /** @param {boolean} ready */
+  setReady(ready) {
+    stage.hidden = !ready;
+    this.#draw();
+  }
+
+  /** @param {number} index */
+  #open(index) {
+    this.#index = index;
+    this.#draw();
+    this.#onSwitch();
+  }
+
+  #draw() {
+    for (const view of this.#views) view.element.hidden = view !== this.current;
+    patch(nav, ...this.#views.map((view, index) => this.#tab(view, index)));
+  }
+
+  /**
+   * @param {View} view
+   * @param {number} index
+   */
+  #tab(view, index) {
+    const keys = `Alt+${index + 1}`;
+    const tab = el(
+      "button",
+      {
+        type: "button",
+        disabled: stage.hidden,
+        "aria-current": view === this.current && "page",
+        "aria-keyshortcuts": keys,
+      },
+      glyph(view.shape),
+      view.name,
+      el("kbd", { "aria-hidden": "true" }, keys),
+    );
+    tab.onclick = () => this.#open(index);
+    return tab;
+  }
+}

@@ -1,0 +1,32 @@
+// Stands in for the views until the store is open.
+
+import { byId, el } from "../lib/dom.js";
+import * as host from "../lib/host.js";
+import { patch } from "../lib/patch.js";
+import { action } from "../parts/action.js";
+import { emptyState } from "../parts/empty.js";
+
+/** @import { Status } from "../lib/types.js" */
+/** @import { Notice } from "../parts/notice.js" */
+
+const startup = byId("startup", HTMLElement);
+
+/**
+ * @param {Status} status
+ * @param {Notice} notice
+ */
+export function showStartup({ state, fault }, notice) {
+  patch(
+    startup,
+    state === "starting" &&
+      emptyState("clock", "Opening the store…", el("p", {}, "Your keychain may be asking to be unlocked.")),
+    state === "failed" &&
+      emptyState(
+        "cross",
+        "MELRA could not start",
+        fault && el("p", {}, fault.message),
+        fault && el("code", {}, fault.code),
+        action(notice, "Try again", host.retryStart, { look: "primary" }),
+      ),
+  );
+}
