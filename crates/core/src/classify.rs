@@ -1,0 +1,106 @@
+//! What kind of effect an operation is, judged after its names are resolved.
+
+use melra_protocol::{
+    operation::{FileAction, Operation, TerminalAction, TerminalOperation},
+    receipt::Sandbox,
+    request::Effect,
+    task::{Risk, Trait},
+};
+
+use crate::command;
+
+/// Variables that change how a program prints, but not what it does.
+const HARMLESS_VARIABLES: [&str; 5] = ["CI", "LANG", "LC_ALL", "NO_COLOR", "TERM"];
+
+/// What an operation's names stand for on this machine.
+#[derive(Debug, Clone, Default)]
+pub struct Located {
+    /// Every path that it acts on, resolved and relative to the workspace.
+    pub paths: Vec<String>,
+    /// It reads all that lies beneath its path.
+    pub descends: bool,
+    /// One of its paths is a file that makes other programs run code.
+    pub guarded: bool,
+    /// The program that it starts, or that its job runs.
+    pub program: Option<Program>,
+    /// For an action on a job: the operation that started the job.
+    pub job: Option<Box<TerminalOperation>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Program {
+    pub executable: String,
+    /// Where the executable's links lead.
+    pub real: String,
+    /// It is what its name finds on `PATH`, and no agent can write there.
+    pub trusted: bool,
+    pub sandbox: Sandbox,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Classification {
+    pub capability: String,
+    pub effect: Effect,
+    pub risk: Risk,
+    pub traits: Vec<Trait>,
+    pub target: String,
+    /// The row of the command table that decided.
+    pub rule: Option<String>,
+}
+
+pub fn classify(operation: &Operation, located: &Located) -> Classification {
+    let plain = |effect| command::Class { effect, traits: Vec::new(), rule: None };
+    let (class, target) = match operation {
+        Operation::System(_) => (plain(Effect::Read), "local-system".to_owned()),
+        Operation::File(file) => (plain(file_effect(file.action)), file.path.to_string()),
+        Operation::Terminal(terminal) if terminal.action.launches() => {
+            let name = command::name(terminal.command.as_deref().unwrap_or("unknown"));
+            (launch_class(terminal, located.program.as_ref()), format!("command:{name}"))
+        }
+        Operation::Terminal(terminal) => {
+            let looks = matches!(terminal.action, TerminalAction::Status | TerminalAction::Output);
+            let job = terminal.job_id.map_or("unknown".into(), |id| id.to_string());
+            (plain(if looks { Effect::Read } else { Effect::Mutate }), format!("job:{job}"))
+        }
+    };
+    let risk = match class.effect {
+        Effect::Read => Risk::Low,
+        Effect::Mutate if !located.guarded && !class.traits.contains(&Trait::PackageInstall) => Risk::Medium,
+        _ => Risk::High,
+    };
+    let command::Class { effect, traits, rule } = class;
+    Classification { capability: operation.capability(), effect, risk, traits, target, rule }
+}
+
+const fn file_effect(action: FileAction) -> Effect {
+    use FileAction::{Delete, Edit, Hash, List, Mkdir, Move, Read, Search, Stat, Undo, Write};
+    match action {
+        List | Read | Stat | Hash | Search => Effect::Read,
+        Write | Edit | Move | Mkdir | Undo => Effect::Mutate,
+        Delete => Effect::Destructive,
+    }
+}
+
+/// The table's verdict, raised where the request asks for more than the table knows about.
+pub(crate) fn launch_class(launch: &TerminalOperation, program: Option<&Program>) -> command::Class {
+    let mut class = command::classify(launch.command.as_deref().unwrap_or_default(), &launch.arguments());
+    let networked = launch.network == Some(true);
+    if networked && !class.traits.contains(&Trait::Network) {
+        class.traits.push(Trait::Network);
+    }
+    let raised_by = [
+        (program.is_some_and(|program| !program.trusted), "program.untrusted"),
+        (sets_variables(launch), "request.env"),
+        (networked, "request.network"),
+        (launch.ports.as_ref().is_some_and(|ports| !ports.is_empty()), "request.ports"),
+    ];
+    if let (Effect::Read, Some((_, rule))) = (class.effect, raised_by.iter().find(|(applies, _)| *applies)) {
+        (class.effect, class.rule) = (Effect::Mutate, Some((*rule).into()));
+    }
+    class
+}
+
+/// Whether it sets a variable that could change what the program does.
+pub(crate) fn sets_variables(launch: &TerminalOperation) -> bool {
+    launch.env.iter().flatten().any(|(name, _)| !HARMLESS_VARIABLES.contains(&name.as_str()))
+}

@@ -1,0 +1,15 @@
+//! MELRA's decisions, as pure functions.
+//!
+//! Nothing here touches a file, a clock or a source of randomness. Time and ids arrive as input, and
+//! what should happen leaves as data, for the kernel to commit and then act on.
+
+pub mod allowance;
+pub mod breaker;
+pub mod classify;
+pub mod command;
+pub mod evidence;
+pub mod guarded;
+mod pattern;
+pub mod policy;
+pub mod redact;
+pub mod task;

@@ -1,0 +1,200 @@
+//! The policy's verdict on a request. The first rule that applies decides, and names itself.
+
+use melra_protocol::{
+    Time,
+    operation::{FileAction, Operation},
+    policy::{Grant, Mutations, Policy},
+    receipt::Sandbox,
+    request::{Effect, Predicate, Request},
+    task::{Decision, Outcome, Risk},
+};
+
+use crate::{
+    classify::{Classification, Located},
+    command, evidence, pattern,
+};
+
+/// A request, with all that is known about it.
+#[derive(Clone, Copy)]
+pub struct Case<'a> {
+    pub request: &'a Request,
+    pub class: &'a Classification,
+    pub located: &'a Located,
+    /// Each predicate that looks at a file, with that file's resolved path.
+    pub evidence_paths: &'a [(&'a Predicate, String)],
+    pub unhinged: bool,
+    pub now: Time,
+}
+
+struct Denial {
+    reason: String,
+    detail: String,
+    risk: Option<Risk>,
+}
+
+fn deny(reason: impl Into<String>, detail: impl Into<String>) -> Result<(), Denial> {
+    Err(Denial { reason: reason.into(), detail: detail.into(), risk: None })
+}
+
+fn critical(denial: Denial) -> Denial {
+    Denial { risk: Some(Risk::Critical), ..denial }
+}
+
+pub fn decide(policy: &Policy, case: Case<'_>) -> Decision {
+    let (outcome, reason, detail, risk) = match rule(policy, case) {
+        Ok((outcome, reason)) => (outcome, reason.into(), None, None),
+        Err(Denial { reason, detail, risk }) => (Outcome::Deny, reason, Some(detail), risk),
+    };
+    Decision {
+        outcome,
+        effect: case.class.effect,
+        risk: risk.unwrap_or(case.class.risk),
+        reason,
+        policy_version: policy.version.to_string(),
+        traits: case.class.traits.clone(),
+        rule: case.class.rule.clone(),
+        detail,
+    }
+}
+
+fn rule(policy: &Policy, case: Case<'_>) -> Result<(Outcome, &'static str), Denial> {
+    let Case { request, class, located, .. } = case;
+    if !request.constraints.is_empty() {
+        deny(
+            "freeform_constraints_not_enforceable",
+            "Prose cannot be enforced. Use forbiddenEffects, budget and requiredEvidence.",
+        )?;
+    }
+    if request.forbidden_effects.contains(&class.effect) {
+        deny(
+            "effect_forbidden_by_request",
+            format!("The request forbids its own effect, `{}`.", class.effect),
+        )?;
+    }
+    if case.unhinged {
+        return Ok((Outcome::Allow, "unhinged_mode_no_guardrails"));
+    }
+    if !policy.capabilities.is_empty() {
+        check_grants(policy, case).map_err(critical)?;
+    }
+    if let Some(denied) = class.traits.iter().find(|found| policy.denied_traits.contains(found)) {
+        deny(format!("trait_denied:{denied}"), format!("The policy's deniedTraits lists `{denied}`."))?;
+    }
+    check_command(policy, case).map_err(critical)?;
+    if class.effect == Effect::Read {
+        // Only the sandbox makes a command a read in fact.
+        let unconfined = located.job.is_none()
+            && located.program.as_ref().is_some_and(|program| program.sandbox == Sandbox::Unconfined);
+        if !unconfined {
+            return Ok((Outcome::Allow, "read_only_operation"));
+        }
+    } else if request.required_evidence.is_empty() && !evidence::is_built_in(&request.operation) {
+        deny(
+            "mutation_requires_evidence",
+            r#"Add requiredEvidence, such as {"type":"exit_code","value":0}."#,
+        )?;
+    } else if policy.mutations == Mutations::Deny {
+        deny("mutations_disabled", r#"The policy sets "mutations" to "deny"."#)?;
+    }
+    Ok((Outcome::Confirm, "explicit_approval_required"))
+}
+
+/// Every path that the request touches needs a grant, and so does every other file that its evidence
+/// would tell the caller about.
+fn check_grants(policy: &Policy, case: Case<'_>) -> Result<(), Denial> {
+    let Case { class, located, .. } = case;
+    let targets = if located.paths.is_empty() { std::slice::from_ref(&class.target) } else { &located.paths };
+    for target in targets {
+        // No name contains NUL, so only a wildcard matches it: the grant must cover the whole folder.
+        let beneath = if target == "." { "\0".to_owned() } else { format!("{target}/\0") };
+        granted(
+            policy,
+            case,
+            &class.capability,
+            class.effect,
+            if located.descends { &beneath } else { target },
+        )?;
+    }
+    let writes = matches!(&case.request.operation, Operation::File(file) if file.action == FileAction::Write);
+    for (predicate, path) in case.evidence_paths {
+        let hashes = matches!(predicate, Predicate::FileHash { .. });
+        if located.paths.contains(path) && (writes || !hashes) {
+            continue;
+        }
+        granted(policy, case, "file.read", Effect::Read, path).or_else(|_| {
+            granted(policy, case, if hashes { "file.hash" } else { "file.stat" }, Effect::Read, path)
+        })?;
+    }
+    Ok(())
+}
+
+fn granted(
+    policy: &Policy,
+    case: Case<'_>,
+    capability: &str,
+    effect: Effect,
+    target: &str,
+) -> Result<(), Denial> {
+    let principal = case.request.identity().principal.to_string();
+    let covers = |grant: &&Grant| {
+        grant.effects.contains(&effect)
+            && pattern::matches(&grant.capability, capability)
+            && pattern::matches(&grant.target, target)
+            && pattern::matches(&grant.principal, &principal)
+    };
+    let usable = |grant: &Grant| {
+        if grant.policy_version.as_ref().is_some_and(|version| *version != policy.version) {
+            deny(
+                format!("capability_policy_version_mismatch:{}", grant.id),
+                "The grant is for another version of the policy.",
+            )
+        } else if grant.valid_until.is_some_and(|until| until <= case.now) {
+            deny(format!("capability_expired:{}", grant.id), "The grant's validUntil has passed.")
+        } else {
+            Ok(())
+        }
+    };
+    policy
+        .capabilities
+        .iter()
+        .filter(covers)
+        .map(usable)
+        .reduce(|first, next| first.or_else(|why| next.or(Err(why))))
+        .unwrap_or_else(|| {
+            deny(
+                format!("capability_not_granted:{capability}"),
+                format!("No grant in the policy's `capabilities` lets {principal} use {capability} there."),
+            )
+        })
+}
+
+fn check_command(policy: &Policy, case: Case<'_>) -> Result<(), Denial> {
+    let Operation::Terminal(terminal) = &case.request.operation else { return Ok(()) };
+    let refuse = |detail: &str| deny("command_not_allowlisted", detail);
+    if !terminal.action.launches() {
+        return if terminal.job_id.is_some() { Ok(()) } else { refuse("Give the `jobId` of the job.") };
+    }
+    let Some(given) = terminal.command.as_deref() else { return refuse("Give `command`.") };
+    let program = case.located.program.as_ref();
+    if command::is_never_allowed(given) || program.is_some_and(|found| command::is_never_allowed(&found.real))
+    {
+        return refuse(
+            "No policy can allow a shell or privilege escalation. Run the program itself, with `args`.",
+        );
+    }
+    let name = command::name(given);
+    if allowed_commands(policy).any(|allowed| command::name(allowed) == name) {
+        Ok(())
+    } else if program.is_none() && given.contains(' ') {
+        refuse("There is no shell: give the program alone in `command`, and its arguments in `args`.")
+    } else {
+        refuse(&format!("To allow it, the person adds {name:?} to \"extraCommands\" in the policy file."))
+    }
+}
+
+/// The commands that this policy lets run.
+pub fn allowed_commands(policy: &Policy) -> impl Iterator<Item = &str> {
+    let defaults = if policy.allowed_commands.is_none() { command::default_allowlist() } else { &[] };
+    let listed = policy.allowed_commands.iter().flatten().chain(&policy.extra_commands);
+    defaults.iter().map(String::as_str).chain(listed.map(|name| name.as_str()))
+}

@@ -1,0 +1,175 @@
+//! Takes payloads and secrets out of what is stored in plain text or shown again to agents.
+
+use std::{borrow::Cow, collections::BTreeSet, sync::LazyLock};
+
+use melra_protocol::Output;
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+/// What stands in place of a sensitive field's value.
+pub const FIELD: &str = "[REDACTED_SENSITIVE_FIELD]";
+const QUERY: &str = "[REDACTED_URL_QUERY]";
+
+const SENSITIVE_KEYS: [&str; 25] = [
+    "arg",
+    "args",
+    "authorization",
+    "constraints",
+    "content",
+    "cookie",
+    "env",
+    "goal",
+    "header",
+    "headers",
+    "pass",
+    "password",
+    "passwd",
+    "secret",
+    "stdout",
+    "stderr",
+    "text",
+    "token",
+    "apikey",
+    "api_key",
+    "api-key",
+    "value",
+    "values",
+    "oldtext",
+    "newtext",
+];
+
+/// Fields of a request that hold typed input or text to look for.
+const SENSITIVE_INPUT: [&str; 2] = ["input", "pattern"];
+
+fn compile(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the built-in patterns are valid")
+}
+
+/// The contract's secret patterns: each with its replacement, and the marker that receipts list.
+static SECRETS: LazyLock<[(Regex, &str, &str); 4]> = LazyLock::new(|| {
+    [
+        (r"(?-u)\bgh[opurs]_[A-Za-z0-9]{20,}\b", "[REDACTED_GITHUB_TOKEN]", "[REDACTED_GITHUB_TOKEN]"),
+        (r"(?i-u)\b(?:sk|pk|api)[-_][\w-]{16,}", "[REDACTED_API_KEY]", "[REDACTED_API_KEY]"),
+        (r"(?i-u)\bBearer\s+[\w.~+/=-]+", "Bearer [REDACTED_TOKEN]", "[REDACTED_TOKEN]"),
+        (r"(?i-u:\b(password|passwd|secret)\s*[:=]\s*)[^ \t\r\n]+", "$1=[REDACTED]", "[REDACTED]"),
+    ]
+    .map(|(pattern, replacement, marker)| (compile(pattern), replacement, marker))
+});
+
+static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r"(?xm-u)
+        \b(?<sure>gh[opurs]_[A-Za-z0-9]{20,}|(?i:sk|pk)-[\w-]{16,})
+        | \b(?<likely>(?i:sk|pk|api)[-_][\w-]{16,}|(?i:Bearer)\x20+[\w.~+/=-]{8,})
+        | (?<name>(?:^|[\s?&;])(?i:password|passwd|secret)=)[\w!\#%*+/=@^~-]+(?<end>[\s&;]|$)",
+    )
+});
+
+/// Hides what is plainly a credential, and leaves what may be source code, such as `password: string`
+/// or `api_response_handler`.
+pub fn credentials(text: &str) -> Cow<'_, str> {
+    CREDENTIALS.replace_all(text, |found: &Captures<'_>| match (found.name("likely"), found.name("name")) {
+        (Some(word), _) if !word.as_str().contains(|c: char| c.is_ascii_digit()) => word.as_str().to_owned(),
+        (_, Some(name)) => format!("{}[REDACTED]{}", name.as_str(), &found["end"]),
+        _ => "[REDACTED]".to_owned(),
+    })
+}
+
+/// Redacts values, and remembers which markers it used.
+#[derive(Default)]
+pub struct Redactor {
+    markers: BTreeSet<&'static str>,
+}
+
+impl Redactor {
+    pub fn object(&mut self, fields: &Output) -> Output {
+        let redacted = fields.iter().map(|(key, value)| {
+            let sensitive =
+                SENSITIVE_KEYS.iter().chain(&SENSITIVE_INPUT).any(|name| key.eq_ignore_ascii_case(name));
+            let value = match value {
+                _ if sensitive => self.blank(value),
+                Value::String(url) if key == "url" => self.url(url).into(),
+                other => self.value(other),
+            };
+            (key.clone(), value)
+        });
+        redacted.collect()
+    }
+
+    pub fn value(&mut self, value: &Value) -> Value {
+        match value {
+            Value::Object(fields) => self.object(fields).into(),
+            Value::Array(items) => items.iter().map(|item| self.value(item)).collect(),
+            Value::String(text) => self.text(text).into(),
+            other => other.clone(),
+        }
+    }
+
+    pub fn markers(self) -> Vec<String> {
+        self.markers.into_iter().map(String::from).collect()
+    }
+
+    fn blank(&mut self, value: &Value) -> Value {
+        self.markers.insert(FIELD);
+        match value {
+            Value::Object(fields) => fields.keys().map(|key| (key.clone(), FIELD)).collect(),
+            Value::Array(items) => vec![FIELD; items.len()].into(),
+            _ => FIELD.into(),
+        }
+    }
+
+    fn url(&mut self, url: &str) -> String {
+        let bare = url.split(['?', '#']).next().unwrap_or(url);
+        if bare.len() < url.len() {
+            self.markers.insert(QUERY);
+        }
+        self.text(bare)
+    }
+
+    fn text(&mut self, text: &str) -> String {
+        SECRETS.iter().fold(text.to_owned(), |text, (pattern, replacement, marker)| {
+            if !pattern.is_match(&text) {
+                return text;
+            }
+            self.markers.insert(marker);
+            pattern.replace_all(&text, *replacement).into_owned()
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn sensitive_fields_keep_their_shape_and_lose_their_values() {
+        let mut redactor = Redactor::default();
+        let given = json!({
+            "a": [{"Args": ["x", "y"], "env": {"K": "v"}, "size": 2}],
+            "url": "https://a.test/p?key=1#f",
+            "note": "Bearer abc.def and PASSWORD: hunter2 and sk-0123456789abcdef",
+        });
+        let expected = json!({
+            "a": [{"Args": [FIELD, FIELD], "env": {"K": FIELD}, "size": 2}],
+            "url": "https://a.test/p",
+            "note": "Bearer [REDACTED_TOKEN] and PASSWORD=[REDACTED] and [REDACTED_API_KEY]",
+        });
+        assert_eq!(redactor.value(&given), expected);
+        assert_eq!(redactor.markers().len(), 5);
+    }
+
+    #[test]
+    fn output_loses_credentials_but_not_source_code() {
+        for code in
+            ["password: string", "api_response_handler_name()", "f(password=pw)", "a Bearer authentication"]
+        {
+            assert_eq!(credentials(code), code);
+        }
+        assert_eq!(
+            credentials("ghp_abcdefghijklmnopqrstuv password=hunter2 Bearer abc123def456\n"),
+            "[REDACTED] password=[REDACTED] [REDACTED]\n"
+        );
+    }
+}

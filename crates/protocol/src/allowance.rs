@@ -1,0 +1,79 @@
+//! Standing approvals: a rule that lets matching effects run without a prompt.
+
+use std::{fmt, path::Path};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Time, bounded::Text, policy::anything, text::command_line};
+
+/// What an allowance covers.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Scope {
+    /// File changes that can be undone, in a folder of the workspace; `.` is all of it.
+    Files { under: String },
+    /// One program, by name or resolved path, with arguments that start with these.
+    Command {
+        command: String,
+        #[serde(default)]
+        args: Vec<String>,
+    },
+    /// Any allowed command that is not classed destructive, sandboxed and offline.
+    AnyCommand {},
+}
+
+/// The label that the person is offered. It says exactly what the rule matches.
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Files { under } if under == "." => {
+                f.write_str("Change any file in this workspace, with undo")
+            }
+            Self::Files { under } => {
+                write!(f, "Change files under {}/, with undo", under.trim_end_matches('/'))
+            }
+            Self::Command { command, args } => {
+                let name = Path::new(command).file_name().and_then(|name| name.to_str()).unwrap_or(command);
+                let line = command_line([name].into_iter().chain(args.iter().map(String::as_str)));
+                write!(f, "Run {line} …, sandboxed and offline")
+            }
+            Self::AnyCommand {} => {
+                f.write_str("Run any allowed command, sandboxed and offline, except destructive ones")
+            }
+        }
+    }
+}
+
+/// An allowance written in a policy file.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct PolicyAllowance {
+    pub id: Text<1, 200>,
+    pub allow: Scope,
+    /// A pattern for the client's name.
+    #[serde(default = "anything")]
+    pub client: Text<1, 200>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub valid_until: Option<Time>,
+}
+
+words! {
+    Source { Prompt = "prompt", Policy = "policy" }
+}
+
+/// An allowance as it is listed to a person.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Listed {
+    pub id: String,
+    pub label: String,
+    pub client: String,
+    pub workspace: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uses_left: Option<u32>,
+    pub source: Source,
+}

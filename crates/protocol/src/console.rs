@@ -1,0 +1,127 @@
+//! What the person's own windows and terminal show. Unlike an agent's view, it is not redacted.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Digest, Fault, Id, Time,
+    question::Preview,
+    receipt::{Certificate, Channel, Receipt, Sandbox},
+    request::Effect,
+    task::{Decision, Status},
+};
+
+words! {
+    HostKind { Desktop = "desktop", Headless = "headless" }
+}
+
+words! {
+    HostState { Starting = "starting", Ready = "ready", Failed = "failed" }
+}
+
+words! {
+    /// Where the payload key is kept.
+    KeySource { Environment = "environment", Keychain = "keychain", File = "file" }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HostStatus {
+    pub version: String,
+    pub pid: u32,
+    pub kind: HostKind,
+    pub home: String,
+    pub state: HostState,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fault: Option<Fault>,
+    #[serde(flatten)]
+    pub kernel: KernelStatus,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct KernelStatus {
+    pub paused: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unhinged_until: Option<Time>,
+    /// Open prompts.
+    pub pending: usize,
+    /// Effects and background jobs in progress.
+    pub running: usize,
+    /// Whether a connected client's policy lets it approve its own effects.
+    pub client_channel: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_source: Option<KeySource>,
+}
+
+/// One task in the activity list.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Row {
+    pub seq: i64,
+    pub task_id: Id,
+    pub status: Status,
+    pub capability: String,
+    pub target: String,
+    pub client: String,
+    pub workspace: String,
+    pub effect: Effect,
+    pub created_at: Time,
+    pub updated_at: Time,
+    /// Still awaiting an approval that can no longer be given.
+    pub expired: bool,
+    pub channel: Option<Channel>,
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct TaskDetail {
+    pub row: Row,
+    #[serde(flatten)]
+    pub preview: Preview,
+    pub goal: String,
+    pub principal: String,
+    pub decision: Decision,
+    pub fault: Option<Fault>,
+    pub output: Option<String>,
+    pub undo: Undo,
+    pub receipts: Vec<CheckedReceipt>,
+    pub certificate: Option<Certificate>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum Undo {
+    Available,
+    Unavailable {
+        reason: String,
+    },
+    /// The task changed no file.
+    None,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CheckedReceipt {
+    pub id: Id,
+    /// Whether the stored receipt is the one that was written.
+    pub intact: bool,
+    pub receipt: Option<Receipt>,
+}
+
+/// The result of checking a store or an export against its signed head.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Audit {
+    pub valid: bool,
+    pub entries: u64,
+    pub receipts: u64,
+    pub head: Digest,
+    pub public_key: String,
+    pub problems: Vec<String>,
+}
+
+/// How commands are confined on this machine, and what that leaves open.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SandboxReport {
+    pub sandbox: Sandbox,
+    pub limitations: Vec<String>,
+}

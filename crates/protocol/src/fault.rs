@@ -1,0 +1,162 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The result of anything that can be refused or fail.
+pub type Result<T, E = Fault> = std::result::Result<T, E>;
+
+macro_rules! codes {
+    ($($variant:ident = $word:literal, $advice:literal;)+) => {
+        words! {
+            /// A stable error code. Programs match on these, so none is ever renamed.
+            Code { $($variant = $word),+ }
+        }
+
+        impl Code {
+            /// What to do about it.
+            pub const fn advice(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $advice),+
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    InvalidInput = "invalid_input", "Correct it and try again.";
+    MessageTooLarge = "message_too_large", "Send less at a time.";
+    MessageTooDeep = "message_too_deep", "Flatten it.";
+    TooManyCalls = "too_many_calls", "Wait for some to finish.";
+    InternalError = "internal_error", "This is a fault in MELRA; please report it.";
+    DemoFailed = "demo_failed", "Run `melra doctor`.";
+    PolicyInvalid = "policy_invalid", "Nothing runs until the file is corrected; `melra doctor` checks it.";
+    WorkspaceUnavailable = "workspace_unavailable", "Set MELRA_WORKSPACE to a folder that exists.";
+    WorkspaceNotApproved = "workspace_not_approved", "Ask the person to approve it in the MELRA app, then call again.";
+    AgentsPaused = "agents_paused", "Ask the person to resume them in the MELRA app, then call again.";
+
+    HostUnavailable = "host_unavailable", "Run `melra doctor` to see why.";
+    HostRunning = "host_running", "Use that one, or end it with `melra stop`.";
+    HostStopping = "host_stopping", "Nothing was started; call again.";
+    HostConnectionLost = "host_connection_lost", "Check the task's status before asking again: it may have run.";
+    HostVersionMismatch = "host_version_mismatch", "Run `melra stop`, then try again.";
+    KeyUnavailable = "key_unavailable", "No new key was made, since it could not open the store.";
+    KeyMismatch = "key_mismatch", "Restore the key that the store was made with. No new key was made.";
+    StoreTooNew = "store_too_new", "Upgrade MELRA.";
+    StoreDamaged = "store_damaged", "Run `melra audit verify` to see what is affected.";
+    StoreFull = "store_full", "Free some disk space and try again.";
+    StoreFailed = "store_failed", "Check the disk that holds MELRA's home, and try again.";
+    AuditFailed = "audit_failed", "Treat the record as altered from that point on.";
+
+    TaskNotFound = "task_not_found", "Use an id from melra_plan, in the same workspace.";
+    TaskNotExecutable = "task_not_executable", "Read its outcome with melra_task_status, or plan a new task.";
+    TaskBudgetExhausted = "task_budget_exhausted", "Raise budget.maxDurationMs if it needs longer.";
+    TaskCancelled = "task_cancelled", "Plan it again if it is still wanted.";
+    ReceiptNotFound = "receipt_not_found", "Use an id from the task's receiptIds.";
+    IdempotencyKeyConflict = "idempotency_key_conflict", "Use a new key for a new request.";
+    CircuitOpen = "circuit_open", "Fix the cause, and try again after the cooldown.";
+    InterruptedRead = "interrupted_read_ready_for_retry", "Execute the task again.";
+    InterruptedMutation = "interrupted_mutation_requires_reconciliation", "A person settles it with `melra resolve` or in the console.";
+    InterruptedNotApplied = "interrupted_mutation_not_applied", "It is safe to ask for it again.";
+    OutcomeNotUnknown = "outcome_not_unknown", "Only a task in recovery_required can be settled.";
+    AdapterCrashed = "adapter_crashed", "This is a fault in MELRA; please report it.";
+
+    ApprovalRequired = "approval_required", "Ask the user, then send the challenge's approvalId and phrase.";
+    ApprovalIdMismatch = "approval_id_mismatch", "Send the approvalId of this task's challenge.";
+    ApprovalPhraseMismatch = "approval_phrase_mismatch", "Type it exactly as shown.";
+    ApprovalExpired = "approval_expired", "Ask for the effect again to get a new approval.";
+    ApprovalStale = "approval_stale", "Nothing ran. Look at the current state, then ask again.";
+    ApprovalDenied = "approval_denied", "Do not retry it unchanged.";
+    ApprovalQueueFull = "approval_queue_full", "Wait until the person has answered some.";
+    ApprovalNotFound = "approval_not_found", "It may have been answered, or have expired.";
+    ApprovalNeedsDesktop = "approval_needs_desktop", "Answer in the window titled \"MELRA approval\".";
+    ApprovalNeedsTerminal = "approval_needs_terminal", "Run it yourself in a terminal.";
+    ApprovalNeedsChoice = "approval_needs_choice", "Pick one of the options shown.";
+    AllowanceNotFound = "allowance_not_found", "`melra allowances` lists them; one from a policy is removed in that file.";
+
+    Os = "os_error", "";
+    PathOutsideWorkspace = "path_outside_workspace", "Use a path inside the workspace.";
+    PathProtected = "path_protected", "MELRA's home, policy files and programs are out of agents' reach.";
+    PathInvalid = "path_invalid", "Use a plain path.";
+    VerificationPathOutsideWorkspace = "verification_path_outside_workspace", "Use a path inside the workspace.";
+    FileReadRequiresRegularFile = "file_read_requires_regular_file", "Use list for a folder, and stat for anything else.";
+    FileWriteRequiresRegularFile = "file_write_requires_regular_file", "Choose another path, or delete what is there first.";
+    FileWriteRequiresContent = "file_write_requires_content", "Give `content`.";
+    FileMoveRequiresDestination = "file_move_requires_destination", "Give `destination`.";
+    FileEditRequiresEdits = "file_edit_requires_edits", "Give `edits`.";
+    FileSearchRequiresPattern = "file_search_requires_pattern", "Give `pattern`.";
+    FileUndoRequiresTaskId = "file_undo_requires_task_id", "Give the `taskId` of the change to undo.";
+    FileDeleteRequiresRecursive = "file_delete_requires_recursive", "Set `recursive` to delete a folder.";
+    FileDestinationExists = "file_destination_exists", "Set `overwrite` to replace a file; a folder is never replaced.";
+    FileSizeLimitExceeded = "file_size_limit_exceeded", "Raise maxFileBytes in the policy if this is intended.";
+    FileContentInvalid = "file_content_invalid", "Send standard base64, or text with encoding utf8.";
+    FileNotText = "file_not_text", "Read or write it with encoding base64.";
+    FileEditNoMatch = "file_edit_no_match", "Read the file again and copy the text exactly.";
+    FileEditAmbiguous = "file_edit_ambiguous", "Include more of the surrounding text, or set replaceAll.";
+    FileEditUnencodable = "file_edit_unencodable", "Use characters that the file's encoding has, or write the whole file.";
+    FilePatternInvalid = "file_pattern_invalid", "Escape special characters with a backslash.";
+    UndoUnavailable = "undo_unavailable", "Restore it from version control or a backup.";
+    UndoConflict = "undo_conflict", "Undoing would lose the later change; undo that first, or edit by hand.";
+
+    CwdOutsideWorkspace = "cwd_outside_workspace", "Use a folder inside the workspace.";
+    EnvironmentVariableNotAllowed = "environment_variable_not_allowed", "Use a name without `=` or NUL.";
+    TerminalCommandNotFound = "terminal_command_not_found", "Give the program alone in `command` and its arguments in `args`; there is no shell.";
+    TerminalCommandNotExecutable = "terminal_command_not_executable", "Run it through its interpreter, or make it executable.";
+    TerminalInputContainsNull = "terminal_input_contains_null", "Remove the NUL character.";
+    TerminalJobNotFound = "terminal_job_not_found", "Jobs end with the host; start it again.";
+    TerminalJobNotRunning = "terminal_job_not_running", "Read its output to see why it ended.";
+    TerminalJobNotInteractive = "terminal_job_not_interactive", "Start it with `interactive` or `pty`.";
+    TerminalJobNotReading = "terminal_job_not_reading", "Read its output to see what it is doing.";
+    TerminalSendRequiresInput = "terminal_send_requires_input", "Give `input`.";
+    TerminalTooManyJobs = "terminal_too_many_jobs", "Stop one first.";
+    TerminalPortUnavailable = "terminal_port_unavailable", "Choose a free port.";
+    TerminalSandboxFailed = "terminal_sandbox_failed", "Nothing ran. `melra doctor` reports on the sandbox.";
+}
+
+/// An error: a stable code, its cause, and what to do next.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fault {
+    pub code: Code,
+    /// What the code is about, where the contract appends it: `circuit_open:<target>`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    /// The cause and the fix, in sentences.
+    pub message: String,
+}
+
+impl Fault {
+    /// A fault whose message is `cause`, followed by the code's advice.
+    pub fn new(code: Code, cause: impl fmt::Display) -> Self {
+        let message = format!("{cause}. {}", code.advice()).trim_end().to_owned();
+        Self { code, subject: None, message }
+    }
+
+    /// Names what the code is about.
+    #[must_use]
+    pub fn about(mut self, subject: impl fmt::Display) -> Self {
+        self.subject = Some(subject.to_string());
+        self
+    }
+
+    /// The bare code as the wire spells it. An OS error goes by its errno's name.
+    pub fn token(&self) -> String {
+        match (&self.subject, self.code) {
+            (Some(errno), Code::Os) => errno.clone(),
+            (Some(subject), code) => format!("{code}:{subject}"),
+            (None, code) => code.to_string(),
+        }
+    }
+
+    /// The `error` field of a task or receipt: the bare code, or the OS's message.
+    pub fn brief(&self) -> String {
+        if self.code == Code::Os { self.to_string() } else { self.token() }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.token(), self.message)
+    }
+}
+
+impl std::error::Error for Fault {}

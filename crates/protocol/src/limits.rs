@@ -1,0 +1,28 @@
+//! Limits that no policy changes. `docs/tools.md` states them for users.
+
+/// Bytes in one message, on stdio and on the socket.
+pub const MESSAGE_BYTES: usize = 32 << 20;
+/// Levels of JSON nesting in one message or file.
+pub const NESTING: usize = 64;
+/// Calls that one connection may have in flight.
+pub const CALLS_PER_CONNECTION: usize = 128;
+/// Connections to one host.
+pub const CONNECTIONS: usize = 256;
+/// Open prompts for one client.
+pub const PROMPTS_PER_CLIENT: usize = 20;
+/// Open prompts in all.
+pub const PROMPTS: usize = 50;
+/// Lines of a diff that a prompt shows.
+pub const DIFF_LINES: usize = 2000;
+/// Entries in one listing.
+pub const LIST_ENTRIES: usize = 1000;
+/// Bytes that one change may replace or delete and still be undone.
+pub const UNDO_CHANGE_BYTES: u64 = 32 << 20;
+/// Files and folders that one change may delete and still be undone.
+pub const UNDO_CHANGE_ENTRIES: usize = 10_000;
+/// Bytes of pre-images kept in all; the least recently needed go first.
+pub const UNDO_TOTAL_BYTES: u64 = 1 << 30;
+/// Days for which a pre-image is kept.
+pub const UNDO_DAYS: i64 = 30;
+/// Background jobs that may run at once in one workspace.
+pub const JOBS_PER_WORKSPACE: usize = 32;

@@ -1,0 +1,82 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Id,
+    bounded::{Int, List, PathText, Text},
+};
+
+words! {
+    FileAction {
+        List = "list", Read = "read", Stat = "stat", Hash = "hash", Search = "search",
+        Write = "write", Edit = "edit", Move = "move", Delete = "delete", Mkdir = "mkdir", Undo = "undo",
+    }
+}
+
+words! {
+    #[derive(Default)]
+    Encoding { #[default] Utf8 = "utf8", Base64 = "base64" }
+}
+
+// Fields beyond the reference's are omitted when absent, so that its digests stay the same.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct FileOperation {
+    pub action: FileAction,
+    pub path: PathText,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub destination: Option<PathText>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content: Option<String>,
+    #[serde(default)]
+    pub encoding: Encoding,
+    #[serde(default)]
+    pub recursive: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overwrite: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub edits: Option<List<Edit, 1, 100>>,
+    /// search: a regular expression
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pattern: Option<Text<1, 2000>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub glob: Option<Text<1, 1000>>,
+    /// Lines, entries or matches to skip; a negative one reads from the end
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offset: Option<Int<-1_000_000_000, 1_000_000_000>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit: Option<Int<1, 1_000_000>>,
+    /// undo: the task to take back
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_id: Option<Id>,
+}
+
+impl FileOperation {
+    /// An operation with every other field at its default.
+    pub fn new(action: FileAction, path: PathText) -> Self {
+        Self {
+            action,
+            path,
+            destination: None,
+            content: None,
+            encoding: Encoding::Utf8,
+            recursive: false,
+            overwrite: None,
+            edits: None,
+            pattern: None,
+            glob: None,
+            offset: None,
+            limit: None,
+            task_id: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Edit {
+    pub old_text: String,
+    pub new_text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replace_all: Option<bool>,
+}

@@ -1,0 +1,79 @@
+//! The typed effects that an agent can ask for.
+
+mod file;
+mod terminal;
+
+pub use file::{Edit, Encoding, FileAction, FileOperation};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+pub use terminal::{Arguments, Environment, Ports, TerminalAction, TerminalOperation, Timeout};
+
+use crate::{Digest, Id};
+
+words! {
+    /// A family of operations, served by one adapter.
+    Kind { File = "file", Terminal = "terminal", System = "system" }
+}
+
+impl Kind {
+    /// The names of this kind's actions.
+    pub fn actions(self) -> Vec<&'static str> {
+        match self {
+            Self::File => FileAction::ALL.iter().map(|action| action.as_str()).collect(),
+            Self::Terminal => TerminalAction::ALL.iter().map(|action| action.as_str()).collect(),
+            Self::System => SystemAction::ALL.iter().map(|action| action.as_str()).collect(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Operation {
+    File(FileOperation),
+    Terminal(TerminalOperation),
+    System(SystemOperation),
+}
+
+deserialize_tagged!(Operation, "kind", {
+    "file" => Operation::File,
+    "terminal" => |operation: TerminalOperation| Operation::Terminal(operation.with_default_timeout()),
+    "system" => Operation::System,
+});
+
+impl Operation {
+    pub const fn kind(&self) -> Kind {
+        match self {
+            Self::File(_) => Kind::File,
+            Self::Terminal(_) => Kind::Terminal,
+            Self::System(_) => Kind::System,
+        }
+    }
+
+    pub const fn action(&self) -> &'static str {
+        match self {
+            Self::File(operation) => operation.action.as_str(),
+            Self::Terminal(operation) => operation.action.as_str(),
+            Self::System(operation) => operation.action.as_str(),
+        }
+    }
+
+    /// The name that grants match: `<kind>.<action>`.
+    pub fn capability(&self) -> String {
+        format!("{}.{}", self.kind(), self.action())
+    }
+
+    /// The digest that ties a challenge to this operation in one task.
+    pub fn action_digest(&self, task: Id) -> Digest {
+        Digest::of(&serde_json::json!({"taskId": task, "operation": self}))
+    }
+}
+
+words! {
+    SystemAction { Info = "info" }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SystemOperation {
+    pub action: SystemAction,
+}

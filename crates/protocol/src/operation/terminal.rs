@@ -1,0 +1,104 @@
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Id,
+    bounded::{Int, List, PathText, Text},
+};
+
+pub type Arguments = List<Text<0, 4096>, 0, 100>;
+pub type Environment = BTreeMap<String, Text<0, 8192>>;
+pub type Ports = List<Int<1, 65535>, 0, 16>;
+pub type Timeout = Int<100, 3_600_000>;
+
+words! {
+    TerminalAction {
+        Run = "run", Start = "start", Status = "status", Output = "output", Send = "send", Stop = "stop",
+    }
+}
+
+impl TerminalAction {
+    /// Whether the action starts a program, rather than addressing a job.
+    pub const fn launches(self) -> bool {
+        matches!(self, Self::Run | Self::Start)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct TerminalOperation {
+    pub action: TerminalAction,
+    /// The program alone; there is no shell
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<Text<1, 512>>,
+    #[serde(default)]
+    pub args: Arguments,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job_id: Option<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<PathText>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub env: Option<Environment>,
+    #[serde(default)]
+    pub interactive: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<Text<0, 8192>>,
+    #[serde(default = "yes")]
+    pub append_newline: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_ms: Option<Timeout>,
+    #[serde(default = "default_output")]
+    pub max_output_chars: Int<1000, 1_000_000>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network: Option<bool>,
+    /// Ports that an offline job serves, forwarded to loopback
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ports: Option<Ports>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pty: Option<bool>,
+}
+
+const fn yes() -> bool {
+    true
+}
+
+fn default_output() -> Int<1000, 1_000_000> {
+    Int::fitted(100_000)
+}
+
+impl TerminalOperation {
+    /// An operation with every other field at its default.
+    pub fn new(action: TerminalAction) -> Self {
+        Self {
+            action,
+            command: None,
+            args: List::default(),
+            job_id: None,
+            cwd: None,
+            env: None,
+            interactive: false,
+            input: None,
+            append_newline: true,
+            timeout_ms: None,
+            max_output_chars: default_output(),
+            network: None,
+            ports: None,
+            pty: None,
+        }
+        .with_default_timeout()
+    }
+
+    /// A background job has no timeout unless it is given one.
+    pub(super) fn with_default_timeout(mut self) -> Self {
+        if self.action != TerminalAction::Start {
+            self.timeout_ms.get_or_insert(Int::fitted(30_000));
+        }
+        self
+    }
+
+    pub fn arguments(&self) -> Vec<&str> {
+        self.args.iter().map(Text::as_str).collect()
+    }
+}

@@ -1,0 +1,209 @@
+//! The one reader of JSON from people and agents. Its errors name the place, the cause and the nearest
+//! valid word.
+
+use std::fmt;
+
+use serde::de::{self, DeserializeOwned};
+use serde_json::Value;
+
+use crate::{Code, Fault, Output, Result, limits};
+
+/// Sets an inner error's place apart from its message on the way out through serde.
+const PLACE: char = '\u{1f}';
+const LONGEST_MESSAGE: usize = 600;
+
+/// Reads a JSON file as editors save it: UTF-8 or UTF-16, with or without a byte-order mark.
+pub fn file<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+    value(document(bytes)?)
+}
+
+/// Decodes a JSON file without giving it a type yet.
+pub fn document(bytes: &[u8]) -> Result<Value, String> {
+    let (encoding, skipped) = encoding_rs::Encoding::for_bom(bytes).unwrap_or(match bytes {
+        [1..=127, 0, ..] => (encoding_rs::UTF_16LE, 0),
+        [0, 1..=127, ..] => (encoding_rs::UTF_16BE, 0),
+        _ => (encoding_rs::UTF_8, 0),
+    });
+    let text = encoding
+        .decode_without_bom_handling_and_without_replacement(&bytes[skipped..])
+        .ok_or_else(|| format!("it is not valid {}; save it as UTF-8", encoding.name()))?;
+    if text.trim().is_empty() {
+        return Err("it is empty, where a JSON object is expected".into());
+    }
+    check_limits(text.as_bytes()).map_err(|fault| fault.message)?;
+    serde_json::from_str::<NoRepeatedKeys>(&text)
+        .and_then(|_| serde_json::from_str(&text))
+        .map_err(|error| format!("it is not valid JSON: {error}"))
+}
+
+/// Gives a JSON object its type.
+pub fn value<T: DeserializeOwned>(value: Value) -> Result<T, String> {
+    // Serde would also fill a struct from a list, by position.
+    if !value.is_object() {
+        return Err("expected a JSON object".into());
+    }
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let (place, message) = locate(&error);
+        let hint = nearest(&message).map(|word| format!(" (did you mean `{word}`?)")).unwrap_or_default();
+        let message: String = message.chars().take(LONGEST_MESSAGE).collect();
+        if place.is_empty() { format!("{message}{hint}") } else { format!("at `{place}`: {message}{hint}") }
+    })
+}
+
+/// [`value`], for a tool's arguments.
+pub fn input<T: DeserializeOwned>(arguments: Value) -> Result<T> {
+    value(arguments).map_err(|cause| Fault::new(Code::InvalidInput, cause))
+}
+
+/// Refuses JSON text that is too long or too deep, before anything is built from it.
+pub fn check_limits(json: &[u8]) -> Result<()> {
+    if json.len() > limits::MESSAGE_BYTES {
+        return Err(too_large());
+    }
+    let (mut depth, mut quoted, mut escaped) = (0usize, false, false);
+    for byte in json {
+        match (quoted, byte) {
+            (true, _) if escaped => escaped = false,
+            (true, b'\\') => escaped = true,
+            (_, b'"') => quoted = !quoted,
+            (false, b'[' | b'{') => depth += 1,
+            (false, b']' | b'}') => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > limits::NESTING {
+            return Err(Fault::new(
+                Code::MessageTooDeep,
+                format!("It nests deeper than {}", limits::NESTING),
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The refusal of a message over [`limits::MESSAGE_BYTES`].
+pub fn too_large() -> Fault {
+    Fault::new(Code::MessageTooLarge, format!("It is larger than {} MiB", limits::MESSAGE_BYTES >> 20))
+}
+
+pub(crate) fn nested<T: DeserializeOwned, E: de::Error>(fields: Output) -> Result<T, E> {
+    serde_path_to_error::deserialize(Value::Object(fields)).map_err(|error| {
+        let (place, message) = locate(&error);
+        E::custom(format!("{PLACE}{place}{PLACE}{message}"))
+    })
+}
+
+fn locate(error: &serde_path_to_error::Error<serde_json::Error>) -> (String, String) {
+    let (outer, message) = (error.path().to_string(), error.inner().to_string());
+    let (inner, message) =
+        message.strip_prefix(PLACE).and_then(|rest| rest.split_once(PLACE)).unwrap_or(("", &message));
+    let parts: Vec<&str> =
+        [outer.as_str(), inner].into_iter().filter(|part| !["", "."].contains(part)).collect();
+    (parts.join("."), message.to_owned())
+}
+
+/// Serde words these errors as "unknown field `a`, expected one of `b`, `c`".
+fn nearest(message: &str) -> Option<&str> {
+    let mut words = message.strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
+    let given: String = words.next()?.to_lowercase().chars().take(64).collect();
+    let likeness = |word: &str| strsim::jaro_winkler(&given, &word.to_lowercase());
+    words.max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}
+
+/// Walks a document and fails on a key given twice, of which JSON would silently keep the last.
+struct NoRepeatedKeys;
+
+impl<'de> de::Deserialize<'de> for NoRepeatedKeys {
+    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self)
+    }
+}
+
+macro_rules! accept {
+    ($($visit:ident($($scalar:ty)?)),+) => {
+        $(fn $visit<E>(self $(, _: $scalar)?) -> Result<Self, E> {
+            Ok(self)
+        })+
+    };
+}
+
+impl<'de> de::Visitor<'de> for NoRepeatedKeys {
+    type Value = Self;
+
+    accept!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
+        while items.next_element::<Self>()?.is_some() {}
+        Ok(self)
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut fields: A) -> Result<Self, A::Error> {
+        let mut seen = std::collections::HashSet::new();
+        while let Some((key, Self)) = fields.next_entry::<String, Self>()? {
+            if let Some(key) = seen.replace(key) {
+                return Err(de::Error::custom(format!("the key `{key}` is given twice")));
+            }
+        }
+        Ok(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{policy::Policy, request::Request};
+
+    #[test]
+    fn a_file_reads_the_same_however_it_was_saved() {
+        let clean = "{\n\"version\": \"zwölf\"\n}";
+        let utf16 =
+            |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect::<Vec<_>>();
+        let marked = format!("\u{feff}{clean}");
+        for saved in [
+            marked.clone().into_bytes(),
+            clean.replace('\n', "\r\n").into_bytes(),
+            utf16(&marked, u16::to_le_bytes),
+            utf16(&marked, u16::to_be_bytes),
+            utf16(clean, u16::to_le_bytes),
+            utf16(clean, u16::to_be_bytes),
+        ] {
+            assert_eq!(file::<Policy>(&saved).unwrap().version.as_str(), "zwölf");
+        }
+    }
+
+    #[test]
+    fn a_mistaken_policy_names_the_place_and_the_nearest_word() {
+        for (policy, expected) in [
+            (r#"{"unhinged":"false"}"#, &["at `unhinged`", "expected a boolean"][..]),
+            (r#"{"mutation":"deny"}"#, &["`mutation`", "did you mean `mutations`"]),
+            (r#"{"mutations":"Deny"}"#, &["at `mutations`", "did you mean `deny`"]),
+            (r#"{"circuitBreaker":{"treshold":1}}"#, &["circuitBreaker", "did you mean `threshold`"]),
+            (r#"{"mutations":"deny","mutations":"confirm"}"#, &["`mutations` is given twice"]),
+            ("{\n\"a\":1,}", &["line 2"]),
+            ("[]", &["expected a JSON object"]),
+            (" \n", &["empty"]),
+        ] {
+            let error = file::<Policy>(policy.as_bytes()).unwrap_err();
+            assert!(expected.iter().all(|part| error.contains(part)), "{policy}: {error}");
+        }
+    }
+
+    #[test]
+    fn an_error_inside_an_operation_keeps_its_place() {
+        let request = json!({"goal": "g", "operation": {"kind": "file", "action": "read", "path": ""}});
+        assert!(
+            value::<Request>(request).unwrap_err().starts_with("at `operation.path`: expected 1 to 4096")
+        );
+    }
+
+    #[test]
+    fn brackets_in_strings_are_not_nesting() {
+        assert!(check_limits(format!(r#"["\"{}"]"#, "[".repeat(999)).as_bytes()).is_ok());
+        assert_eq!(check_limits("[".repeat(65).as_bytes()).unwrap_err().code, Code::MessageTooDeep);
+    }
+}

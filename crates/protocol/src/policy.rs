@@ -1,0 +1,136 @@
+//! The policy file. It is strict: an unknown key or value is an error.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Time,
+    allowance::PolicyAllowance,
+    bounded::{Int, List, PathText, Text},
+    request::Effect,
+    task::Trait,
+};
+
+const YEAR_MS: i64 = 365 * 24 * 3_600_000;
+
+words! {
+    /// Who may say yes to an effect.
+    ApprovalChannel { Human = "human", Client = "client" }
+}
+
+words! {
+    Mutations { Confirm = "confirm", Deny = "deny" }
+}
+
+words! {
+    Popups { Block = "block", Allow = "allow" }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", default)]
+pub struct Policy {
+    pub version: Text<0, 64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workspace_root: Option<PathText>,
+    /// Absent means the default allowlist.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allowed_commands: Option<Vec<Text<1, 512>>>,
+    /// Allowed as well, so that adding one command does not mean restating the default list.
+    pub extra_commands: Vec<Text<1, 512>>,
+    pub allowed_domains: Vec<String>,
+    pub allow_localhost: bool,
+    pub popups: Popups,
+    pub mutations: Mutations,
+    pub approval_channel: ApprovalChannel,
+    pub approval_wait_ms: Int<0, 600_000>,
+    pub approval_ttl_ms: Int<1, YEAR_MS>,
+    pub max_file_bytes: Int<0, { 1 << 40 }>,
+    pub memory_retention: MemoryRetention,
+    pub circuit_breaker: Breaker,
+    pub denied_traits: Vec<Trait>,
+    pub capabilities: List<Grant, 0, 200>,
+    pub allowances: List<PolicyAllowance, 0, 200>,
+    pub sandbox: SandboxPaths,
+    pub unhinged: bool,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            version: Text::fitted("1"),
+            workspace_root: None,
+            allowed_commands: None,
+            extra_commands: Vec::new(),
+            allowed_domains: vec!["*".into()],
+            allow_localhost: true,
+            popups: Popups::Block,
+            mutations: Mutations::Confirm,
+            approval_channel: ApprovalChannel::Human,
+            approval_wait_ms: Int::fitted(45_000),
+            approval_ttl_ms: Int::fitted(300_000),
+            max_file_bytes: Int::fitted(10 << 20),
+            memory_retention: MemoryRetention::default(),
+            circuit_breaker: Breaker::default(),
+            denied_traits: Vec::new(),
+            capabilities: List::default(),
+            allowances: List::default(),
+            sandbox: SandboxPaths::default(),
+            unhinged: false,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", default)]
+pub struct MemoryRetention {
+    pub max_age_days: Int<0, 36_500>,
+    pub max_per_scope: Int<0, 1_000_000_000>,
+}
+
+impl Default for MemoryRetention {
+    fn default() -> Self {
+        Self { max_age_days: Int::fitted(30), max_per_scope: Int::fitted(0) }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", default)]
+pub struct Breaker {
+    /// Faults in a row that open the breaker; 0 turns it off.
+    pub threshold: Int<0, 1_000_000>,
+    pub cooldown_ms: Int<0, YEAR_MS>,
+}
+
+impl Default for Breaker {
+    fn default() -> Self {
+        Self { threshold: Int::fitted(3), cooldown_ms: Int::fitted(60_000) }
+    }
+}
+
+/// What commands may reach beyond the workspace and the toolchains.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", default)]
+pub struct SandboxPaths {
+    pub read_paths: List<PathText, 0, 100>,
+    pub write_paths: List<PathText, 0, 100>,
+}
+
+/// With any grant present, only what a grant covers may run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Grant {
+    pub id: Text<1, 200>,
+    pub capability: Text<1, 200>,
+    pub effects: List<Effect, 1, 3>,
+    #[serde(default = "anything")]
+    pub target: PathText,
+    #[serde(default = "anything")]
+    pub principal: Text<1, 200>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub valid_until: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy_version: Option<Text<0, 64>>,
+}
+
+pub(crate) fn anything<const MAX: usize>() -> Text<1, MAX> {
+    Text::fitted("*")
+}

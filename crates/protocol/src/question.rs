@@ -1,0 +1,124 @@
+//! What a person is asked, in a form that the prompt window and the terminal both show.
+//!
+//! Agents never receive these types. Their text has been through [`crate::text::visible`].
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Id, Time,
+    task::Risk,
+    text::{visible, visible_lines},
+};
+
+words! {
+    QuestionKind {
+        Effect = "effect", Workspace = "workspace", Unhinged = "unhinged", Outcome = "outcome", Input = "input",
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Question {
+    pub id: Id,
+    pub kind: QuestionKind,
+    pub client: String,
+    pub workspace: Option<String>,
+    pub principal: Option<String>,
+    /// The agent's own words.
+    pub goal: Option<String>,
+    pub risk: Risk,
+    #[serde(flatten)]
+    pub preview: Preview,
+    pub phrase: String,
+    pub expires_at: Time,
+    pub choices: Vec<Choice>,
+    /// How long an allowance among the choices may last.
+    pub terms: Vec<Choice>,
+}
+
+/// What an effect will do, as its adapter describes it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Preview {
+    pub title: String,
+    pub undoable: Option<bool>,
+    pub facts: Vec<Fact>,
+    pub warnings: Vec<String>,
+    pub diff: Option<Diff>,
+}
+
+impl Preview {
+    pub fn titled(title: &str) -> Self {
+        Self { title: visible(title), ..Self::default() }
+    }
+
+    pub fn fact(&mut self, label: &str, value: &str) {
+        self.list(label, [value]);
+    }
+
+    /// A fact with one value a line.
+    pub fn list(&mut self, label: &str, values: impl IntoIterator<Item = impl AsRef<str>>) {
+        let lines: Vec<String> = values.into_iter().map(|value| visible(value.as_ref())).collect();
+        self.facts.push(Fact { label: label.into(), value: lines.join("\n") });
+    }
+
+    pub fn warn(&mut self, warning: &str) {
+        self.warnings.push(visible(warning));
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Fact {
+    pub label: String,
+    pub value: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Diff {
+    pub lines: Vec<DiffLine>,
+    pub added: usize,
+    pub removed: usize,
+    /// Lines left out for length.
+    pub omitted: usize,
+}
+
+words! {
+    LineKind { Context = "context", Add = "add", Remove = "remove", Gap = "gap" }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DiffLine {
+    pub kind: LineKind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub old: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub new: Option<usize>,
+    pub text: String,
+}
+
+impl DiffLine {
+    pub fn new(kind: LineKind, old: Option<usize>, new: Option<usize>, text: &str) -> Self {
+        Self { kind, old, new, text: visible_lines(text) }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    pub id: String,
+    pub label: String,
+}
+
+impl Choice {
+    pub fn new(id: impl Into<String>, label: &str) -> Self {
+        Self { id: id.into(), label: visible(label) }
+    }
+}
+
+/// A person's yes.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Answer {
+    pub id: Id,
+    pub phrase: String,
+    pub choice: Option<String>,
+    pub term: Option<String>,
+    pub text: Option<String>,
+}

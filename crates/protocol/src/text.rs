@@ -1,0 +1,85 @@
+//! Making an agent's text safe and plain for a person to read.
+
+use std::fmt::Write;
+
+/// Spells out every character that could move the cursor, reorder or hide text, so that what a person
+/// reads is what is there.
+pub fn visible(text: &str) -> String {
+    escaped(text, &[])
+}
+
+/// [`visible`], for file content and output, whose tabs and line breaks are layout.
+pub fn visible_lines(text: &str) -> String {
+    escaped(text, &['\t', '\n'])
+}
+
+/// JSON text with the same meaning, and those characters written as JSON's own escapes.
+pub fn visible_json(json: &str) -> String {
+    let mut shown = String::with_capacity(json.len());
+    for c in json.chars() {
+        if c != '\n' && hides(c) {
+            c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(shown, "\\u{unit:04x}"));
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+fn escaped(text: &str, layout: &[char]) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            _ if layout.contains(&c) => shown.push(c),
+            '\n' => shown.push_str("\\n"),
+            '\r' => shown.push_str("\\r"),
+            '\t' => shown.push_str("\\t"),
+            _ if hides(c) => _ = write!(shown, "\\u{{{:x}}}", u32::from(c)),
+            _ => shown.push(c),
+        }
+    }
+    shown
+}
+
+fn hides(c: char) -> bool {
+    c.is_control()
+        || matches!(c,
+            '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{180e}' | '\u{200b}'..='\u{200f}'
+            | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{feff}' | '\u{ffa0}'
+            | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e0fff}')
+}
+
+/// A command as one would type it, quoted so that the edges of each argument show.
+pub fn command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    let quoted = words.into_iter().map(|word| {
+        let plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=@,+%".contains(c));
+        if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    });
+    quoted.collect::<Vec<_>>().join(" ")
+}
+
+/// A number of bytes in the unit that suits it.
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        1 => "1 byte".into(),
+        ..1024 => format!("{bytes} bytes"),
+        1024..1_048_576 => format!("{:.1} KiB", bytes as f64 / 1024.0),
+        _ => format!("{:.1} MiB", bytes as f64 / 1_048_576.0),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_invisible_survives() {
+        assert_eq!(visible("a\nb\u{1b}[2J\u{202e}é\u{9b}"), r"a\nb\u{1b}[2J\u{202e}é\u{9b}");
+        assert_eq!(visible_lines("a\n\tb\r"), "a\n\tb\\r");
+    }
+
+    #[test]
+    fn a_command_line_shows_where_arguments_end() {
+        assert_eq!(command_line(["git", "-m", "it's done", ""]), r"git -m 'it'\''s done' ''");
+    }
+}
