@@ -1,0 +1,125 @@
+//! What the kernel asks of the code that performs effects.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+pub use melra_core::{
+    classify::{Located, Program},
+    guarded,
+    redact::credentials,
+};
+use melra_protocol::{
+    Digest, Id, Output, Result,
+    operation::{Kind, Operation},
+    question::Preview,
+    request::Effect,
+};
+
+use crate::{
+    Permit,
+    change::{Change, Contents, Settlement},
+};
+
+/// Performs one kind of operation. Only [`Adapter::perform`] may change anything.
+pub trait Adapter: Send + Sync {
+    fn kind(&self) -> Kind;
+
+    /// Resolves the operation's names, so that the policy judges the real things.
+    fn locate(&self, _draft: Draft<'_>) -> Result<Located> {
+        Ok(Located::default())
+    }
+
+    /// Works out exactly what the operation would do now, or why it cannot succeed.
+    fn prepare(&self, _draft: Draft<'_>, _located: &Located, _effect: Effect) -> Result<Prepared> {
+        Ok(Prepared::default())
+    }
+
+    fn perform(&self, permit: Permit) -> Result<Output>;
+
+    /// Work that goes on after its effect has returned, such as background jobs.
+    fn background_work(&self) -> usize {
+        0
+    }
+
+    /// Ends all background work.
+    fn shut_down(&self) {}
+}
+
+/// The kernel's own look at the disk, apart from what an adapter reports.
+pub trait Observer: Send + Sync {
+    /// The path, resolved and relative to the workspace.
+    fn resolve(&self, path: &str, confinement: &Confinement) -> Result<String>;
+    fn exists(&self, path: &str, confinement: &Confinement) -> Result<bool>;
+    fn hash(&self, path: &str, confinement: &Confinement) -> Result<Digest>;
+    /// Finds how far an interrupted change got, and clears away what it left half made.
+    fn settle(&self, task: Id, change: &Change) -> Settlement;
+}
+
+/// All that a host can do.
+#[derive(Clone)]
+pub struct Adapters {
+    pub adapters: Vec<Arc<dyn Adapter>>,
+    pub observer: Arc<dyn Observer>,
+}
+
+/// An operation that has not been permitted yet.
+#[derive(Clone, Copy)]
+pub struct Draft<'a> {
+    pub operation: &'a Operation,
+    pub confinement: &'a Confinement,
+    /// For an undo: the change that it takes back.
+    pub earlier: Option<&'a Earlier>,
+}
+
+/// A change that was made, and the contents that it destroyed.
+pub struct Earlier {
+    pub change: Change,
+    pub contents: Contents,
+}
+
+/// Where an effect may act.
+#[derive(Debug, Clone, Default)]
+pub struct Confinement {
+    /// Absolute, and free of links.
+    pub workspace: PathBuf,
+    /// Nothing but `protected` is out of reach.
+    pub unhinged: bool,
+    /// MELRA's own home, policy files and programs.
+    pub protected: Vec<PathBuf>,
+    pub max_file_bytes: u64,
+    /// What the policy lets commands reach as well.
+    pub read_paths: Vec<PathBuf>,
+    pub write_paths: Vec<PathBuf>,
+    /// The connection's toolchain variables.
+    pub environment: BTreeMap<String, String>,
+}
+
+impl Confinement {
+    /// A resolved path as results give it: relative to the workspace, where it lies inside.
+    pub fn shown(&self, path: &Path) -> String {
+        match path.strip_prefix(&self.workspace).unwrap_or(path).to_string_lossy() {
+            inside if inside.is_empty() => ".".into(),
+            inside => inside.into_owned(),
+        }
+    }
+
+    pub fn protects(&self, path: &Path) -> bool {
+        self.protected.iter().any(|ours| path.starts_with(ours))
+    }
+}
+
+/// What an operation would do now.
+#[derive(Default)]
+pub struct Prepared {
+    /// A hash of all that the approval depends on. If it differs at dispatch, nothing runs.
+    pub binding: Digest,
+    pub preview: Preview,
+    /// Something inside a tree that it moves or deletes makes other programs run code.
+    pub guarded: bool,
+    pub change: Option<Change>,
+    /// What the change destroys, and what it writes.
+    pub contents: Contents,
+}

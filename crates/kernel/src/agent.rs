@@ -1,0 +1,133 @@
+//! The handle that agent-facing code holds.
+
+use std::{path::PathBuf, sync::Arc};
+
+use melra_protocol::{
+    Code, Fault, Id, Result,
+    console::HostKind,
+    operation::Kind,
+    policy::Policy,
+    request::{Approval, Request},
+    task::{Execution, Forecast, Proof, Task},
+};
+
+use crate::{
+    Caller,
+    pipeline::{self, Call},
+    recovery,
+    session::Session,
+    store::TaskRecord,
+    view,
+};
+
+/// One client in one workspace. It can ask for effects and look at them, and cannot approve any.
+#[derive(Clone)]
+pub struct Agent {
+    pub(crate) session: Arc<Session>,
+}
+
+/// The rules that a connection is under.
+pub struct Posture {
+    pub policy: Arc<Policy>,
+    pub allowed_commands: Vec<String>,
+    pub workspace: PathBuf,
+    pub host: HostKind,
+    pub kinds: Vec<Kind>,
+    pub unhinged: bool,
+    /// It asked for unhinged mode, and this host does not take that from a connection.
+    pub unhinged_ignored: bool,
+    pub paused: bool,
+}
+
+impl Agent {
+    pub fn posture(&self) -> Result<Posture> {
+        let (session, kernel) = (&self.session, &self.session.kernel);
+        let policy = session.policy()?;
+        let unhinged = session.is_unhinged(&policy);
+        Ok(Posture {
+            allowed_commands: melra_core::policy::allowed_commands(&policy).map(String::from).collect(),
+            workspace: session.pair(&policy)?.workspace,
+            host: kernel.kind,
+            kinds: kernel.adapters.adapters.iter().map(|adapter| adapter.kind()).collect(),
+            unhinged,
+            unhinged_ignored: !unhinged && session.wants_unhinged(&policy),
+            paused: kernel.modes.lock().paused,
+            policy,
+        })
+    }
+
+    /// What would happen to a request. Nothing is recorded.
+    pub fn forecast(&self, request: Request, caller: &Caller) -> Result<Forecast> {
+        Ok(pipeline::forecast(&self.session.context(caller)?, request))
+    }
+
+    pub fn plan(&self, request: Request, caller: &Caller) -> Result<Task> {
+        let task = pipeline::plan(&self.session.context(caller)?, request, false)?;
+        self.session.kernel.store.read(|db| view::planned(db, &task))
+    }
+
+    /// Runs a planned task, waiting for the person if it needs them.
+    pub fn execute(&self, task: Id, approval: Option<&Approval>, caller: &Caller) -> Result<Execution> {
+        pipeline::execute(&self.session, Call { task, approval, caller, joins: false, deadline: None })
+    }
+
+    /// Plans and executes in one call. A repeat joins its identical task while that is pending or running.
+    pub fn submit(&self, request: Request, caller: &Caller) -> Result<Execution> {
+        let (context, began) = (self.session.context(caller)?, std::time::Instant::now());
+        context.kernel.check_open()?;
+        let task = pipeline::plan(&context, request, true)?.id();
+        let deadline = Some(began + context.policy.approval_wait_ms.millis());
+        pipeline::execute(&self.session, Call { task, approval: None, caller, joins: true, deadline })
+            .inspect_err(|fault| {
+                // The caller never learns this task's id, so nothing else would end it.
+                if fault.code == Code::ApprovalQueueFull {
+                    _ = pipeline::cancel(context.kernel, task, Some(fault.clone()));
+                }
+            })
+    }
+
+    /// [`Agent::execute`], for a caller who wants the task's outcome even if another call ran it.
+    pub fn join(&self, task: Id, approval: Option<&Approval>, caller: &Caller) -> Result<Execution> {
+        pipeline::execute(&self.session, Call { task, approval, caller, joins: true, deadline: None })
+    }
+
+    pub fn status(&self, task: Id, caller: &Caller) -> Result<Task> {
+        let task = recovery::refresh(&self.session.kernel, self.own(task, caller)?)?;
+        self.session.kernel.store.read(|db| view::task(db, &task))
+    }
+
+    pub fn cancel(&self, task: Id, caller: &Caller) -> Result<Task> {
+        let task = pipeline::cancel(&self.session.kernel, self.own(task, caller)?.id(), None)?;
+        self.session.kernel.store.read(|db| view::task(db, &task))
+    }
+
+    /// The request that would take a task back.
+    pub fn undo_request(&self, task: Id, caller: &Caller) -> Result<Request> {
+        pipeline::undo_request(&self.own(task, caller)?)
+    }
+
+    /// A task's receipts and certificate. An unknown task has none.
+    pub fn proof(&self, task: Id, caller: &Caller) -> Result<Proof> {
+        match self.own(task, caller) {
+            Err(fault) if fault.code == Code::TaskNotFound => Ok(Proof::default()),
+            task => self.session.kernel.store.read(|db| view::proof(db, &task?)),
+        }
+    }
+
+    /// One receipt, with its task's certificate.
+    pub fn receipt(&self, id: Id, caller: &Caller) -> Result<Proof> {
+        let named = self.session.kernel.store.read(|db| db.receipt(id))?.value;
+        let mut proof =
+            named.map(|receipt| self.proof(receipt.task_id, caller)).transpose()?.unwrap_or_default();
+        proof.receipts.retain(|receipt| receipt.receipt_id == id);
+        if proof.receipts.is_empty() {
+            return Err(Fault::new(Code::ReceiptNotFound, format!("There is no receipt {id}")));
+        }
+        Ok(proof)
+    }
+
+    fn own(&self, task: Id, caller: &Caller) -> Result<TaskRecord> {
+        let context = self.session.context(caller)?;
+        context.kernel.store.read(|db| db.task_in(&context.confinement.workspace, task))
+    }
+}

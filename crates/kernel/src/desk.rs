@@ -1,0 +1,153 @@
+//! The questions that wait for a person. Anything that widens authority passes through here.
+
+use std::{path::Path, time::Instant};
+
+use melra_core::classify::Located;
+use melra_protocol::{
+    Code, Digest, Fault, Id, Result, Time,
+    allowance::Scope,
+    limits,
+    question::{Choice, Preview, Question, QuestionKind},
+    settings::Client,
+    task::Risk,
+    text::visible,
+};
+use parking_lot::Mutex;
+
+use crate::{Caller, kernel::Kernel, key, store::Pair};
+
+/// What a question is about. There is at most one open question on a topic.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Topic {
+    Effect(Id),
+    Workspace(Pair),
+    Unhinged,
+    Outcome(Id),
+}
+
+/// A question, with what the kernel needs in order to act on its answer.
+#[derive(Clone)]
+pub(crate) struct Inquiry {
+    pub topic: Topic,
+    pub question: Question,
+    /// For an effect: the digest of what is shown.
+    pub binding: Digest,
+    /// For an effect: what its names resolved to, and the allowances among its choices.
+    pub located: Located,
+    pub offers: Vec<Scope>,
+}
+
+impl Inquiry {
+    /// A question from the person themselves. `verb` starts its phrase.
+    pub fn new(
+        topic: Topic,
+        kind: QuestionKind,
+        verb: &str,
+        preview: Preview,
+        risk: Risk,
+        expires_at: Time,
+    ) -> Self {
+        let question = Question {
+            id: Id::fresh(),
+            kind,
+            client: "The MELRA menu".into(),
+            workspace: None,
+            principal: None,
+            goal: None,
+            risk,
+            preview,
+            phrase: verb.into(),
+            expires_at,
+            choices: Vec::new(),
+            terms: Vec::new(),
+        };
+        Self { topic, question, binding: Digest::default(), located: Located::default(), offers: Vec::new() }
+    }
+
+    pub fn from(mut self, client: &Client, workspace: &Path) -> Self {
+        self.question.client = visible(&client.to_string());
+        self.question.workspace = Some(visible(&workspace.to_string_lossy()));
+        self
+    }
+
+    pub fn with_choices<'c>(mut self, choices: impl IntoIterator<Item = (&'c str, &'c str)>) -> Self {
+        self.question.choices = choices.into_iter().map(|(id, label)| Choice::new(id, label)).collect();
+        self
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Desk {
+    open: Mutex<Vec<Inquiry>>,
+}
+
+impl Desk {
+    /// Puts a question to the person, unless its topic is open already. Returns the open question.
+    pub fn ask(&self, kernel: &Kernel, mut inquiry: Inquiry) -> Result<Question> {
+        let mut open = self.current();
+        if let Some(asked) = open.iter().find(|asked| asked.topic == inquiry.topic) {
+            return Ok(asked.question.clone());
+        }
+        let own = open.iter().filter(|asked| asked.question.client == inquiry.question.client).count();
+        if own >= limits::PROMPTS_PER_CLIENT || open.len() >= limits::PROMPTS {
+            let cause = format!("{} approvals wait already, {own} of them for this client", open.len());
+            return Err(Fault::new(Code::ApprovalQueueFull, cause));
+        }
+        if !inquiry.question.phrase.is_empty() {
+            let code = 1000 + u32::from_le_bytes(key::random()?) % 9000;
+            inquiry.question.phrase = format!("{} {code}", inquiry.question.phrase);
+        }
+        let question = inquiry.question.clone();
+        open.push(inquiry);
+        drop(open);
+        kernel.changed();
+        Ok(question)
+    }
+
+    /// Sleeps while the topic is open. Returns whether it closed with the caller still there.
+    pub fn await_answer(
+        &self,
+        kernel: &Kernel,
+        topic: &Topic,
+        caller: &Caller,
+        deadline: Option<Instant>,
+    ) -> bool {
+        let Some(expires_at) = self.find(|asked| asked.topic == *topic, |asked| asked.question.expires_at)
+        else {
+            return !caller.is_gone();
+        };
+        let expiry = Instant::now() + Time::now().until(expires_at.plus(1));
+        let closed =
+            || self.find(|asked| asked.topic == *topic, |_| ()).is_none() || kernel.check_open().is_err();
+        if !caller.is_impatient() {
+            caller.wait(
+                &kernel.signal,
+                Some(deadline.map_or(expiry, |deadline| deadline.min(expiry))),
+                closed,
+            );
+        }
+        closed() && !caller.is_gone()
+    }
+
+    pub fn find<T>(&self, wanted: impl Fn(&Inquiry) -> bool, take: impl FnOnce(&Inquiry) -> T) -> Option<T> {
+        self.current().iter().find(|asked| wanted(asked)).map(take)
+    }
+
+    /// Something of each open question, oldest first.
+    pub fn map<T>(&self, take: impl FnMut(&Inquiry) -> T) -> Vec<T> {
+        self.current().iter().map(take).collect()
+    }
+
+    pub fn close(&self, kernel: &Kernel, topic: &Topic) {
+        let removed = self.open.lock().extract_if(.., |asked| asked.topic == *topic).count();
+        if removed > 0 {
+            kernel.changed();
+        }
+    }
+
+    fn current(&self) -> parking_lot::MutexGuard<'_, Vec<Inquiry>> {
+        let (mut open, now) = (self.open.lock(), Time::now());
+        open.retain(|asked| now < asked.question.expires_at);
+        open
+    }
+}

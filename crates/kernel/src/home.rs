@@ -1,0 +1,85 @@
+//! The folder that holds the store, and the locks on it.
+
+use std::{
+    fs::{DirBuilder, File, OpenOptions, TryLockError},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    path::{Path, PathBuf},
+};
+
+use melra_protocol::{Code, Fault, Result};
+
+#[derive(Debug, Clone)]
+pub struct Home(PathBuf);
+
+/// Proof that this process holds one of a home's locks. The OS releases it when the process dies.
+#[derive(Debug)]
+pub struct HomeLock(#[expect(dead_code, reason = "the lock lasts while the file is open")] File);
+
+impl Home {
+    /// The home at `path`, which is made, private to the user, if it is missing.
+    pub fn at(path: &Path) -> Result<Self> {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(path)
+            .and_then(|()| path.canonicalize())
+            .map(Self)
+            .map_err(|error| failed(path, &error))
+    }
+
+    /// `MELRA_HOME`, or `~/.melra`.
+    pub fn from_environment() -> Result<Self> {
+        let named = std::env::var_os("MELRA_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let path = named.or_else(|| Some(std::env::home_dir()?.join(".melra")));
+        Self::at(&path.ok_or_else(|| Fault::new(Code::InvalidInput, "Neither MELRA_HOME nor HOME is set"))?)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn policy_file(&self) -> PathBuf {
+        self.0.join("policy.json")
+    }
+
+    pub fn key_file(&self) -> PathBuf {
+        self.0.join("payload.key")
+    }
+
+    pub fn store_file(&self) -> PathBuf {
+        self.0.join("kernel.sqlite")
+    }
+
+    /// The right to own the store, unless a live host has it.
+    pub fn lock_host(&self) -> Result<Option<HomeLock>> {
+        self.lock("host.lock")
+    }
+
+    /// The right to be this home's desktop app, unless one is running.
+    pub fn lock_desktop(&self) -> Result<Option<HomeLock>> {
+        self.lock("desktop.lock")
+    }
+
+    fn lock(&self, name: &str) -> Result<Option<HomeLock>> {
+        let path = self.0.join(name);
+        let file = private().open(&path).map_err(|error| failed(&path, &error))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(HomeLock(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(failed(&path, &error)),
+        }
+    }
+}
+
+/// Opens a file for writing, and makes it readable by its owner alone if it is new.
+pub(crate) fn private() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.write(true).create(true).truncate(false).mode(0o600);
+    options
+}
+
+pub(crate) fn failed(path: &Path, error: &std::io::Error) -> Fault {
+    let code =
+        if error.kind() == std::io::ErrorKind::StorageFull { Code::StoreFull } else { Code::StoreFailed };
+    Fault::new(code, format!("Cannot use {}: {error}", path.display()))
+}

@@ -1,0 +1,126 @@
+//! The state that all handles share.
+
+use std::{
+    collections::BTreeSet,
+    path::PathBuf,
+    sync::{Arc, Weak},
+};
+
+use melra_core::breaker::Breaker;
+use melra_protocol::{Code, Fault, Result, Time, console::HostKind, operation::Kind};
+use parking_lot::Mutex;
+
+use crate::{
+    Home, HomeLock, Key,
+    adapter::{Adapter, Adapters},
+    desk::Desk,
+    flight::Flights,
+    session::Session,
+    store::{Durability, Store, Stored, Tx},
+    waiting::Signal,
+};
+
+/// What a host gives the kernel.
+pub struct Config {
+    pub home: Home,
+    /// The home's host lock: no store is opened without it.
+    pub lock: Arc<HomeLock>,
+    pub kind: HostKind,
+    /// A key that takes the place of the keychain's.
+    pub key: Option<Key>,
+    pub adapters: Adapters,
+    /// MELRA's own executables, which no effect may touch.
+    pub programs: Vec<PathBuf>,
+    /// Called after each commit, and whenever prompts, modes or running work change.
+    pub on_change: Box<dyn Fn() + Send + Sync>,
+}
+
+#[derive(Default)]
+pub(crate) struct Modes {
+    pub paused: bool,
+    pub stopping: bool,
+    pub unhinged_until: Option<Time>,
+}
+
+pub(crate) struct Kernel {
+    pub home: Home,
+    pub kind: HostKind,
+    pub store: Store,
+    pub adapters: Adapters,
+    pub desk: Desk,
+    pub flights: Flights,
+    pub signal: Arc<Signal>,
+    pub modes: Mutex<Modes>,
+    pub breaker: Mutex<Breaker>,
+    /// Held from preparing a file change to verifying it, so that two never work from one old state.
+    pub file_changes: Mutex<()>,
+    pub protected: Mutex<BTreeSet<PathBuf>>,
+    pub sessions: Mutex<Vec<Weak<Session>>>,
+    on_change: Box<dyn Fn() + Send + Sync>,
+    _lock: Arc<HomeLock>,
+}
+
+impl Kernel {
+    pub fn open(config: Config) -> Result<Self> {
+        let Config { home, lock, kind, key, adapters, programs, on_change } = config;
+        let store = Store::open(&home, key)?;
+        let (policies, paused) = store.read(|db| Ok((db.policy_files()?, db.is_paused()?)))?;
+        // Only the desktop app can lift a pause, so only it keeps one.
+        let modes = Modes { paused: paused && kind == HostKind::Desktop, ..Modes::default() };
+        Ok(Self {
+            protected: Mutex::new([home.path().into()].into_iter().chain(programs).chain(policies).collect()),
+            home,
+            kind,
+            store,
+            adapters,
+            desk: Desk::default(),
+            flights: Flights::default(),
+            signal: Arc::default(),
+            modes: Mutex::new(modes),
+            breaker: Mutex::default(),
+            file_changes: Mutex::default(),
+            sessions: Mutex::default(),
+            on_change,
+            _lock: lock,
+        })
+    }
+
+    /// Commits one transaction, and tells whoever waits.
+    pub fn commit<T>(
+        &self,
+        durability: Durability,
+        work: impl FnOnce(&mut Tx<'_>) -> Stored<T>,
+    ) -> Result<T> {
+        let done = self.store.commit(durability, work)?;
+        self.changed();
+        Ok(done)
+    }
+
+    pub fn changed(&self) {
+        self.signal.notify();
+        (self.on_change)();
+    }
+
+    pub fn adapter(&self, kind: Kind) -> Result<&dyn Adapter> {
+        let found = self.adapters.adapters.iter().find(|adapter| adapter.kind() == kind);
+        found
+            .map(Arc::as_ref)
+            .ok_or_else(|| Fault::new(Code::InvalidInput, format!("This host has no {kind} adapter")))
+    }
+
+    /// Refuses while nothing may start.
+    pub fn check_open(&self) -> Result<()> {
+        let modes = self.modes.lock();
+        if modes.stopping {
+            Err(Fault::new(Code::HostStopping, "The host is stopping"))
+        } else if modes.paused {
+            Err(Fault::new(Code::AgentsPaused, "The person has paused all agents"))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn unhinged_until(&self) -> Option<Time> {
+        self.modes.lock().unhinged_until.filter(|until| Time::now() < *until)
+    }
+}

@@ -1,0 +1,34 @@
+//! The part of MELRA that must be trusted: the store, the journal, and the pipeline that every effect
+//! goes through.
+//!
+//! Opening a home gives an [`Operator`], which is the person's handle. Doors get an [`Agent`] from it,
+//! which can ask for effects and has no way to approve one. Adapters get a [`Permit`].
+//!
+//! The kernel is synchronous. A call runs on its caller's thread to the end, so a dropped connection
+//! cannot abandon an effect halfway.
+
+pub mod adapter;
+mod agent;
+pub mod audit;
+pub mod change;
+mod desk;
+mod flight;
+mod home;
+mod kernel;
+mod key;
+mod operator;
+mod pipeline;
+mod recovery;
+mod session;
+mod store;
+mod view;
+mod waiting;
+
+pub use agent::{Agent, Posture};
+pub use home::{Home, HomeLock};
+pub use kernel::Config;
+pub use key::Key;
+pub use operator::Operator;
+pub use pipeline::Permit;
+pub use session::{load_policy, workspace_root};
+pub use waiting::Caller;

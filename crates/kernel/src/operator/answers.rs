@@ -1,0 +1,220 @@
+//! What a person's yes and no do.
+
+use melra_core::{allowance::Candidate, task::Input};
+use melra_protocol::{
+    Code, Fault, Id, Result, Time,
+    allowance::{Listed, Source},
+    console::HostKind,
+    output,
+    question::{Answer, Choice, QuestionKind},
+    receipt::{Channel, Evidence, Strength},
+    task::Status,
+    text::visible,
+};
+
+use super::{Operator, questions::HAPPENED};
+use crate::{
+    desk::{Inquiry, Topic},
+    pipeline::{self, TERMS, receipt, verify::Verdict},
+    store::{Allowance, Durability, Entry, Payload},
+};
+
+const LONGEST_NOTE: usize = 2000;
+
+impl Operator {
+    /// Says yes. The answer must carry the phrase that the question showed.
+    pub fn approve(&self, answer: &Answer) -> Result<()> {
+        let kernel = &*self.kernel;
+        let inquiry = self.inquiry(answer.id)?;
+        let question = &inquiry.question;
+        if !answer.phrase.trim().eq_ignore_ascii_case(&question.phrase) {
+            return Err(Fault::new(Code::ApprovalPhraseMismatch, "That is not the phrase"));
+        }
+        let has_default = matches!(question.kind, QuestionKind::Effect | QuestionKind::Unhinged);
+        let choice = pick(&question.choices, answer.choice.as_deref(), has_default)?;
+        match &inquiry.topic {
+            Topic::Effect(task) => self.approve_effect(
+                *task,
+                &inquiry,
+                choice,
+                pick(&question.terms, answer.term.as_deref(), true)?,
+            ),
+            Topic::Workspace(pair) => kernel.commit(Durability::Synced, |tx| tx.trust(pair)),
+            Topic::Unhinged => self.start_unhinged(choice.parse().unwrap_or(0)),
+            Topic::Outcome(task) => self.settle(*task, choice == HAPPENED),
+        }?;
+        kernel.desk.close(kernel, &inquiry.topic);
+        Ok(())
+    }
+
+    /// Says no. An effect's task ends, and its agent is given the note.
+    pub fn deny(&self, id: Id, note: Option<&str>) -> Result<()> {
+        let kernel = &*self.kernel;
+        let inquiry = self.inquiry(id)?;
+        if let Topic::Effect(task) = inquiry.topic {
+            let cause = match note.map(str::trim).filter(|note| !note.is_empty()) {
+                Some(note) => format!("The person said no: \"{note:.LONGEST_NOTE$}\""),
+                None => "The person said no".into(),
+            };
+            let task = pipeline::cancel(kernel, task, Some(Fault::new(Code::ApprovalDenied, cause)))?;
+            kernel.commit(Durability::Deferred, |tx| {
+                tx.put_payload(&task, Payload::Preview, &inquiry.question.preview)
+            })?;
+        }
+        kernel.desk.close(kernel, &inquiry.topic);
+        Ok(())
+    }
+
+    /// Says no to every open question, and returns how many there were.
+    pub fn deny_all(&self) -> Result<usize> {
+        let open = self.kernel.desk.map(|asked| asked.question.id);
+        for id in &open {
+            self.deny(*id, None)
+                .or_else(|fault| if fault.code == Code::ApprovalNotFound { Ok(()) } else { Err(fault) })?;
+        }
+        Ok(open.len())
+    }
+
+    /// The allowances in force: those given at the prompt, then those in connected clients' policies.
+    pub fn allowances(&self) -> Result<Vec<Listed>> {
+        let now = Time::now();
+        let granted = self.kernel.store.read(|db| db.allowances(now))?.into_iter().map(|granted| Listed {
+            id: granted.id.to_string(),
+            label: visible(&granted.scope.to_string()),
+            client: visible(&granted.client.to_string()),
+            workspace: visible(&granted.workspace.to_string_lossy()),
+            created_at: Some(granted.created_at),
+            expires_at: granted.expires_at,
+            uses_left: granted.uses_left,
+            source: Source::Prompt,
+        });
+        let mut listed: Vec<Listed> = granted.collect();
+        for session in self.sessions() {
+            let Ok((pair, policy)) = session.policy().and_then(|policy| Ok((session.pair(&policy)?, policy)))
+            else {
+                continue;
+            };
+            for rule in
+                policy.allowances.iter().filter(|rule| rule.valid_until.is_none_or(|until| now < until))
+            {
+                let row = Listed {
+                    id: visible(&rule.id),
+                    label: visible(&rule.allow.to_string()),
+                    client: visible(&rule.client),
+                    workspace: visible(&pair.workspace.to_string_lossy()),
+                    created_at: None,
+                    expires_at: rule.valid_until,
+                    uses_left: None,
+                    source: Source::Policy,
+                };
+                if !listed.contains(&row) {
+                    listed.push(row);
+                }
+            }
+        }
+        Ok(listed)
+    }
+
+    pub fn revoke(&self, id: &str) -> Result<()> {
+        let id = id
+            .parse()
+            .map_err(|_| Fault::new(Code::AllowanceNotFound, format!("The prompt gave no allowance {id}")))?;
+        self.kernel.commit(Durability::Synced, |tx| tx.revoke(id))
+    }
+
+    fn inquiry(&self, id: Id) -> Result<Inquiry> {
+        let found = self.kernel.desk.find(|asked| asked.question.id == id, Inquiry::clone);
+        found.ok_or_else(|| Fault::new(Code::ApprovalNotFound, "That question is no longer open"))
+    }
+
+    const fn channel(kind: HostKind) -> Channel {
+        match kind {
+            HostKind::Desktop => Channel::Desktop,
+            HostKind::Headless => Channel::Terminal,
+        }
+    }
+
+    fn approve_effect(&self, id: Id, inquiry: &Inquiry, choice: &str, term: &str) -> Result<()> {
+        let kernel = &*self.kernel;
+        let scope = choice.parse().ok().and_then(|index: usize| inquiry.offers.get(index));
+        let term = TERMS.iter().find(|(name, ..)| *name == term);
+        let granted = kernel.commit(Durability::Deferred, |tx| {
+            let input = Input::Approve { channel: Self::channel(kernel.kind), binding: inquiry.binding };
+            let task = tx.step(&tx.task(id)?, input)?;
+            tx.put_payload(&task, Payload::Preview, &inquiry.question.preview)?;
+            let granted = scope.zip(term).map(|(scope, (_, _, millis, uses))| Allowance {
+                id: Id::fresh(),
+                client: task.origin.client.clone(),
+                workspace: task.workspace().into(),
+                scope: scope.clone(),
+                created_at: tx.now,
+                expires_at: millis.map(|millis| tx.now.plus(millis)),
+                uses_left: *uses,
+            });
+            granted.as_ref().map_or(Ok(()), |granted| tx.grant(granted))?;
+            Ok(granted)
+        })?;
+        granted.map_or(Ok(()), |granted| self.withdraw_covered(&granted))
+    }
+
+    /// Closes the other prompts that a new allowance covers. Their callers wake and find it.
+    fn withdraw_covered(&self, granted: &Allowance) -> Result<()> {
+        let kernel = &*self.kernel;
+        let eligible = kernel
+            .desk
+            .map(|asked| (!asked.offers.is_empty()).then(|| (asked.topic.clone(), asked.located.clone())));
+        for (topic, located) in eligible.into_iter().flatten() {
+            let Topic::Effect(id) = topic else { continue };
+            let task = kernel.store.read(|db| db.task(id))?;
+            let covered = Candidate::of(task.operation(), &located, true)
+                .is_some_and(|it| it.is_covered_by(&granted.scope));
+            if covered && task.origin.client == granted.client && task.workspace() == granted.workspace {
+                kernel.desk.close(kernel, &topic);
+            }
+        }
+        Ok(())
+    }
+
+    fn start_unhinged(&self, minutes: i64) -> Result<()> {
+        let until = Time::now().plus(minutes * 60_000);
+        self.kernel.commit(Durability::Synced, |tx| tx.journal(&Entry::UnhingedOn { until }))?;
+        self.kernel.modes.lock().unhinged_until = Some(until);
+        Ok(())
+    }
+
+    fn settle(&self, id: Id, happened: bool) -> Result<()> {
+        let channel = Self::channel(self.kernel.kind);
+        let summary = format!(
+            "a person said, on the {channel}, that it {}",
+            if happened { "happened" } else { "did not happen" }
+        );
+        let evidence = vec![Evidence::new("outcome_attested", happened, Strength::Attested, summary)];
+        let verdict = if happened {
+            Verdict {
+                status: Status::VerifiedSuccess,
+                output: Some(output! {"recovery": "attested"}),
+                evidence,
+                fault: None,
+            }
+        } else {
+            Verdict {
+                evidence,
+                ..Verdict::failed(Fault::new(
+                    Code::InterruptedNotApplied,
+                    "A person found that it did not happen",
+                ))
+            }
+        };
+        receipt::issue(&self.kernel, &self.unknown(id)?, verdict).map(drop)
+    }
+}
+
+/// The id of the option that was picked; empty if there was nothing to pick from.
+fn pick<'a>(options: &'a [Choice], picked: Option<&str>, first_by_default: bool) -> Result<&'a str> {
+    let found = options.iter().find(|option| picked.map_or(first_by_default, |id| option.id == id));
+    match found {
+        Some(option) => Ok(&option.id),
+        None if options.is_empty() => Ok(""),
+        None => Err(Fault::new(Code::ApprovalNeedsChoice, "This question needs one of its options")),
+    }
+}

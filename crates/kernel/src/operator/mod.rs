@@ -1,0 +1,119 @@
+//! The person's handle: all that agent-facing code must not be able to do.
+
+mod answers;
+mod history;
+mod questions;
+
+use std::sync::{Arc, Weak};
+
+use melra_protocol::{
+    Result, Time,
+    console::KernelStatus,
+    policy::ApprovalChannel,
+    settings::{Client, Settings},
+};
+
+use crate::{
+    Agent, Config,
+    kernel::Kernel,
+    recovery,
+    session::Session,
+    store::{Durability, Entry},
+};
+
+/// Only whoever opens the store gets one, and nothing leads from an [`Agent`] back to it.
+#[derive(Clone)]
+pub struct Operator {
+    kernel: Arc<Kernel>,
+}
+
+impl Operator {
+    /// Opens the home's store, and settles what the last host left unfinished.
+    pub fn open(config: Config) -> Result<Self> {
+        let kernel = Arc::new(Kernel::open(config)?);
+        recovery::at_start(&kernel)?;
+        Ok(Self { kernel })
+    }
+
+    /// A handle for one client.
+    pub fn connect(&self, settings: Settings, client: Client) -> Agent {
+        Agent { session: Session::open(&self.kernel, settings, client) }
+    }
+
+    /// Lets in a workspace and policy that the person named themselves.
+    pub fn trust(&self, settings: Settings) -> Result<()> {
+        let session = Session::open(&self.kernel, settings, Client::default());
+        let pair = session.pair(&*session.policy()?)?;
+        self.kernel.commit(Durability::Synced, |tx| tx.trust(&pair))
+    }
+
+    pub fn status(&self) -> KernelStatus {
+        let kernel = &self.kernel;
+        let policies: Vec<_> = self.sessions().iter().filter_map(|session| session.last_policy()).collect();
+        let paused = kernel.modes.lock().paused;
+        KernelStatus {
+            paused,
+            unhinged_until: kernel.unhinged_until(),
+            pending: kernel.desk.map(|_| ()).len(),
+            running: kernel.flights.count() + self.background_work(),
+            client_channel: policies.iter().any(|policy| policy.approval_channel == ApprovalChannel::Client),
+            key_source: Some(kernel.store.key_source),
+        }
+    }
+
+    /// When the status will next change by itself, as a prompt or unhinged mode runs out.
+    pub fn next_expiry(&self) -> Option<Time> {
+        self.kernel
+            .desk
+            .map(|asked| asked.question.expires_at)
+            .into_iter()
+            .chain(self.kernel.unhinged_until())
+            .min()
+    }
+
+    /// While agents are paused nothing starts, and what was running is cancelled.
+    pub fn set_paused(&self, paused: bool) -> Result<()> {
+        self.kernel.modes.lock().paused = paused;
+        if paused {
+            self.kernel.flights.cancel_all();
+        }
+        self.kernel.changed();
+        self.kernel.commit(Durability::Synced, |tx| tx.set_paused(paused))
+    }
+
+    pub fn end_unhinged(&self) -> Result<()> {
+        if self.kernel.modes.lock().unhinged_until.take().is_none() {
+            return Ok(());
+        }
+        self.kernel.changed();
+        self.kernel.commit(Durability::Deferred, |tx| tx.journal(&Entry::UnhingedOff))
+    }
+
+    /// Stops taking work if none is in progress, and says whether it did.
+    pub fn close_if_idle(&self) -> bool {
+        let mut modes = self.kernel.modes.lock();
+        modes.stopping |= self.kernel.flights.count() + self.background_work() == 0;
+        let closed = modes.stopping;
+        drop(modes);
+        self.kernel.signal.notify();
+        closed
+    }
+
+    /// Cancels what is running, and returns once its outcomes are on record and its jobs have ended.
+    pub fn close(&self) {
+        let kernel = &self.kernel;
+        kernel.modes.lock().stopping = true;
+        kernel.flights.cancel_all();
+        kernel.signal.notify();
+        kernel.signal.wait(None, || kernel.flights.count() == 0);
+        kernel.adapters.adapters.iter().for_each(|adapter| adapter.shut_down());
+    }
+
+    fn background_work(&self) -> usize {
+        self.kernel.adapters.adapters.iter().map(|adapter| adapter.background_work()).sum()
+    }
+
+    fn sessions(&self) -> Vec<Arc<Session>> {
+        self.kernel.sessions.lock().iter().filter_map(Weak::upgrade).collect()
+    }
+}

@@ -1,0 +1,122 @@
+//! A caller's side of the pipeline: taking turns on a task, and waiting for the person.
+
+use std::time::Instant;
+
+use melra_core::task::Input;
+use melra_protocol::{
+    Code, Fault, Id, Result,
+    console::HostKind,
+    request::Approval,
+    task::{Execution, Status},
+};
+
+use super::{Progress, advance};
+use crate::{
+    Caller,
+    desk::Topic,
+    flight::Flight,
+    kernel::Kernel,
+    recovery,
+    session::Session,
+    store::{Durability, TaskRecord},
+    view,
+};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'a> {
+    pub task: Id,
+    pub approval: Option<&'a Approval>,
+    pub caller: &'a Caller,
+    /// The caller wants the task's outcome, whichever call brings it about. It gets the task back,
+    /// rather than an error, while a client's approval is outstanding.
+    pub joins: bool,
+    /// Until when it waits for a person; by default, for the policy's `approvalWaitMs`.
+    pub deadline: Option<Instant>,
+}
+
+pub(crate) fn execute(session: &Session, call: Call<'_>) -> Result<Execution> {
+    let (kernel, Call { task: id, caller, .. }) = (&*session.kernel, call);
+    let (began, mut waited) = (Instant::now(), false);
+    loop {
+        // The policy is read again on each pass, so the one in force at dispatch decides.
+        let context = session.context(caller)?;
+        let flight = Flight::claim(kernel, id);
+        let mut task = kernel.store.read(|db| db.task_in(&context.confinement.workspace, id))?;
+        let joins = call.joins || waited || task.plan.request.idempotency_key.is_some();
+        let recorded = |task: &TaskRecord| kernel.store.read(|db| view::recorded(db, task));
+
+        let Some(flight) = flight else {
+            if task.state.status.is_running() && !joins {
+                return Err(task.state.not_executable());
+            }
+            if caller.wait(&kernel.signal, None, || !kernel.flights.contains(id)) {
+                continue;
+            }
+            return recorded(&task);
+        };
+        if task.state.status.is_running() {
+            task = recovery::settle(kernel, &task)?;
+        }
+        if !task.state.status.is_pending() {
+            let denied = task.state.fault.as_ref().is_some_and(|fault| fault.code == Code::ApprovalDenied);
+            let reported = joins || denied || task.state.status == Status::PolicyBlocked;
+            return if reported { recorded(&task) } else { Err(task.state.not_executable()) };
+        }
+        kernel.check_open()?;
+        if caller.is_gone() {
+            return recorded(&task);
+        }
+
+        let progress = advance(&context, &flight, task, call.approval);
+        drop(flight);
+        let current = || kernel.store.read(|db| db.task(id));
+        match progress {
+            Ok(Progress::Done(execution)) => return Ok(*execution),
+            Ok(Progress::WaitsForClient) if !call.joins => {
+                return Err(Fault::new(Code::ApprovalRequired, "This effect needs approval"));
+            }
+            Ok(Progress::WaitsForClient) => {
+                let next = "Ask the user. If they agree, send the approval's phrase to run it.";
+                return Ok(Execution { next: Some(next.into()), ..recorded(&current()?)? });
+            }
+            Ok(Progress::WaitsForPerson) => {
+                // An answer or a cancel that landed while the prompt was being opened leaves it moot.
+                let task = current()?;
+                if task.state.status != Status::AwaitingApproval || task.state.channel.is_some() {
+                    kernel.desk.close(kernel, &Topic::Effect(id));
+                }
+                let deadline = call.deadline.unwrap_or(began + context.policy.approval_wait_ms.millis());
+                if !kernel.desk.await_answer(kernel, &Topic::Effect(id), caller, Some(deadline)) {
+                    return Ok(Execution { next: Some(while_waiting(kernel, &task)), ..recorded(&task)? });
+                }
+                waited = true;
+            }
+            // The task, or the allowance that it matched, changed during the pass.
+            Err(fault) if matches!(fault.code, Code::TaskNotExecutable | Code::AllowanceNotFound) => {}
+            Err(fault) => return Err(fault),
+        }
+    }
+}
+
+fn while_waiting(kernel: &Kernel, task: &TaskRecord) -> String {
+    let place = match (kernel.kind, &task.state.challenge) {
+        (HostKind::Headless, Some(challenge)) => {
+            format!("with `melra approve {}` in a terminal", challenge.approval_id)
+        }
+        _ => "in the MELRA approval window".into(),
+    };
+    format!("A person must approve this {place}. Tell them, then repeat this call: it runs once they have.")
+}
+
+/// Ends a pending task, or signals a running one. Any other is left as it is.
+pub(crate) fn cancel(kernel: &Kernel, id: Id, fault: Option<Fault>) -> Result<TaskRecord> {
+    let task = kernel.commit(Durability::Synced, |tx| match tx.task(id)? {
+        task if task.state.status.is_pending() => tx.step(&task, Input::Cancel { fault }),
+        task => Ok(task),
+    })?;
+    if task.state.status.is_running() {
+        kernel.flights.cancel(id);
+    }
+    kernel.desk.close(kernel, &Topic::Effect(id));
+    Ok(task)
+}

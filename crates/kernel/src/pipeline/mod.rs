@@ -1,0 +1,67 @@
+//! The one path that every effect takes, whichever door it came through.
+//!
+//! Each step takes the previous step's result, and only that step can make it:
+//! `Request → Resolved → Authorized → Approved → Permit`.
+
+mod ask;
+mod authorise;
+mod classify;
+mod deduplicate;
+mod execute;
+mod plan;
+pub(crate) mod receipt;
+mod record;
+mod run;
+pub(crate) mod verify;
+
+pub(crate) use ask::{TERMS, open_prompt};
+pub(crate) use classify::earlier;
+pub(crate) use execute::{Call, cancel, execute};
+use melra_protocol::{Result, operation::Kind, request::Approval, request::Effect, task::Execution};
+pub(crate) use plan::{forecast, plan, undo_request};
+pub use record::Permit;
+
+use self::ask::Consent;
+use crate::{flight::Flight, session::Context, store::TaskRecord};
+
+/// How far one pass took a task.
+enum Progress {
+    Done(Box<Execution>),
+    /// Its prompt is open.
+    WaitsForPerson,
+    /// Its challenge is for the client, which has not answered it.
+    WaitsForClient,
+}
+
+/// Takes a pending task as far as it can go now. The request was typed at the door.
+fn advance(
+    context: &Context<'_>,
+    flight: &Flight<'_>,
+    task: TaskRecord,
+    approval: Option<&Approval>,
+) -> Result<Progress> {
+    let done = |execution| Progress::Done(Box::new(execution));
+    let changes_files = task.operation().kind() == Kind::File && task.state.decision.effect != Effect::Read;
+    let _one_at_a_time = changes_files.then(|| context.kernel.file_changes.lock());
+
+    let resolved = classify::resolve(context, &task.plan.request);
+    let authorized = match authorise::check(context, &task.plan.request, resolved) {
+        Ok(authorized) => authorized,
+        Err(denied) => return receipt::block(context.kernel, &task, denied.decision).map(done),
+    };
+    let approved = match ask::consent(context, task, authorized, approval)? {
+        Consent::Given(approved) => approved,
+        Consent::Awaited(progress) => return Ok(progress),
+        Consent::Futile(task, fault) => return receipt::refuse(context, &task, fault).map(done),
+    };
+    let (started, permit) = record::start(context, flight, *approved)?;
+    let (started, performed) = run::perform(context, started, permit)?;
+    let verdict = verify::judge(
+        context.kernel,
+        &context.confinement,
+        &started.task,
+        started.change.as_ref(),
+        performed,
+    );
+    receipt::issue(context.kernel, &started.task, verdict).map(done)
+}

@@ -1,0 +1,64 @@
+//! Hands the permit to its adapter.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use melra_protocol::{Code, Fault, Output, Result, Time};
+use serde_json::json;
+
+use super::record::{self, Permit, Started};
+use crate::{session::Context, store::TaskRecord};
+
+/// The outer error is the store's; the inner result is the adapter's.
+pub(super) fn perform(
+    context: &Context<'_>,
+    mut started: Started,
+    mut permit: Permit,
+) -> Result<(Started, Result<Output>)> {
+    let adapter = context.kernel.adapter(permit.operation().kind())?;
+    let performed = loop {
+        let attempt = catch_unwind(AssertUnwindSafe(|| adapter.perform(permit))).unwrap_or_else(|_| {
+            Err(Fault::new(Code::AdapterCrashed, format!("The {} adapter panicked", adapter.kind())))
+        });
+        let again = if attempt.is_err() { record::retry(context, &mut started)? } else { None };
+        match again {
+            Some(next) => permit = next,
+            None => break attempt,
+        }
+    };
+    note(context, &started.task, performed.as_ref().err());
+    // A mutation that crashed midway has no known outcome, and is left to recovery.
+    if let Some(crash) = performed
+        .as_ref()
+        .err()
+        .filter(|fault| fault.code == Code::AdapterCrashed && !started.task.is_repeatable())
+    {
+        return Err(crash.clone());
+    }
+    let attempts = started.task.state.attempts;
+    let performed = performed.map(|mut output| {
+        output.insert("execution".into(), json!({"attempts": attempts, "retried": attempts > 1}));
+        output
+    });
+    Ok((started, performed))
+}
+
+pub(super) fn check_breaker(context: &Context<'_>, task: &TaskRecord) -> Result<()> {
+    let open = context.kernel.breaker.lock().is_open(
+        &breaker_key(task),
+        context.policy.circuit_breaker,
+        Time::now(),
+    );
+    if open && !context.confinement.unhinged {
+        return Err(Fault::new(Code::CircuitOpen, "This target has failed too many times in a row")
+            .about(&task.plan.target));
+    }
+    Ok(())
+}
+
+pub(super) fn note(context: &Context<'_>, task: &TaskRecord, fault: Option<&Fault>) {
+    context.kernel.breaker.lock().note(&breaker_key(task), fault, Time::now());
+}
+
+fn breaker_key(task: &TaskRecord) -> String {
+    format!("{}\0{}", task.workspace().display(), task.plan.target)
+}

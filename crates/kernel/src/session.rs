@@ -1,0 +1,229 @@
+//! One connection's workspace and policy, as they stand at the moment of each call.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Instant,
+};
+
+use melra_protocol::{
+    Code, Fault, Result, Time,
+    console::HostKind,
+    parse,
+    policy::{ApprovalChannel, Policy},
+    question::{Preview, QuestionKind},
+    settings::{Client, Settings},
+    task::Risk,
+};
+use parking_lot::Mutex;
+
+use crate::{
+    Caller, Home,
+    adapter::Confinement,
+    desk::{Inquiry, Topic},
+    kernel::Kernel,
+    store::{Durability, Origin, OriginId, Pair},
+};
+
+pub(crate) struct Session {
+    pub kernel: Arc<Kernel>,
+    settings: Settings,
+    client: Client,
+    /// The policy, and the bytes that it was read from.
+    loaded: Mutex<Option<(Vec<u8>, Arc<Policy>)>>,
+    /// The pair that was last let in, and its row in the store.
+    admitted: Mutex<Option<(Pair, OriginId)>>,
+}
+
+/// The rules in force for one call.
+pub(crate) struct Context<'s> {
+    pub kernel: &'s Kernel,
+    pub client: &'s Client,
+    pub origin: OriginId,
+    pub policy: Arc<Policy>,
+    pub confinement: Confinement,
+}
+
+impl Session {
+    pub fn open(kernel: &Arc<Kernel>, settings: Settings, client: Client) -> Arc<Self> {
+        let (loaded, admitted) = Default::default();
+        let session = Arc::new(Self { kernel: kernel.clone(), settings, client, loaded, admitted });
+        let mut sessions = kernel.sessions.lock();
+        sessions.retain(|other| other.strong_count() > 0);
+        sessions.push(Arc::downgrade(&session));
+        session
+    }
+
+    /// The policy as its file reads now. While that is invalid, so is every call.
+    pub fn policy(&self) -> Result<Arc<Policy>> {
+        let (path, bytes) = read_policy(&self.kernel.home, self.settings.policy.as_deref())?;
+        let mut loaded = self.loaded.lock();
+        if let Some((_, policy)) = loaded.as_ref().filter(|(known, _)| *known == bytes) {
+            return Ok(policy.clone());
+        }
+        let policy = Arc::new(parse_policy(&path, &bytes)?);
+        *loaded = Some((bytes, policy.clone()));
+        drop(loaded);
+        self.kernel.changed();
+        Ok(policy)
+    }
+
+    pub fn last_policy(&self) -> Option<Arc<Policy>> {
+        self.loaded.lock().as_ref().map(|(_, policy)| policy.clone())
+    }
+
+    /// Whether the connection or its policy asks for unhinged mode, which the desktop app does not grant.
+    pub fn wants_unhinged(&self, policy: &Policy) -> bool {
+        self.settings.unhinged || policy.unhinged
+    }
+
+    pub fn is_unhinged(&self, policy: &Policy) -> bool {
+        match self.kernel.kind {
+            HostKind::Desktop => self.kernel.unhinged_until().is_some(),
+            HostKind::Headless => self.wants_unhinged(policy),
+        }
+    }
+
+    pub fn pair(&self, policy: &Policy) -> Result<Pair> {
+        let named = self.settings.policy.clone().unwrap_or_else(|| self.kernel.home.policy_file());
+        let workspace = workspace_root(&self.settings, policy)?;
+        // The file can be kept from agents, but a link to it that lies in their workspace cannot.
+        let exposed =
+            |folder: PathBuf| folder.starts_with(&workspace) && !folder.starts_with(self.kernel.home.path());
+        let mut links = named.ancestors().filter(|step| step.is_symlink());
+        if let Some(link) =
+            links.find(|link| link.parent().and_then(|it| it.canonicalize().ok()).is_some_and(exposed))
+        {
+            let cause = format!(
+                "The policy is named through {}, a link inside the workspace; name the file itself",
+                link.display()
+            );
+            return Err(Fault::new(Code::PolicyInvalid, cause));
+        }
+        Ok(Pair { workspace, policy: named.canonicalize().unwrap_or(named) })
+    }
+
+    /// The rules for a call made now. On the desktop, a new workspace first waits for the person.
+    pub fn context(&self, caller: &Caller) -> Result<Context<'_>> {
+        let policy = self.policy()?;
+        let pair = self.pair(&policy)?;
+        let known =
+            self.admitted.lock().as_ref().filter(|(known, _)| *known == pair).map(|(_, origin)| *origin);
+        let origin = known.map_or_else(|| self.admit(&pair, &policy, caller), Ok)?;
+        let expand = |path: &str| match (path.strip_prefix("~/"), self.settings.environment.get("HOME")) {
+            (Some(rest), Some(home)) => Path::new(home).join(rest),
+            _ => pair.workspace.join(path),
+        };
+        let confinement = Confinement {
+            unhinged: self.is_unhinged(&policy),
+            protected: self.kernel.protected.lock().iter().cloned().collect(),
+            max_file_bytes: policy.max_file_bytes.get().unsigned_abs(),
+            read_paths: policy.sandbox.read_paths.iter().map(|path| expand(path)).collect(),
+            write_paths: policy.sandbox.write_paths.iter().map(|path| expand(path)).collect(),
+            environment: self.settings.environment.clone(),
+            workspace: pair.workspace,
+        };
+        Ok(Context { kernel: &self.kernel, client: &self.client, origin, policy, confinement })
+    }
+
+    fn admit(&self, pair: &Pair, policy: &Policy, caller: &Caller) -> Result<OriginId> {
+        let kernel = &*self.kernel;
+        let trusted = || kernel.store.read(|db| db.is_trusted(pair));
+        if kernel.kind == HostKind::Desktop && !trusted()? {
+            kernel.check_open()?;
+            let topic = Topic::Workspace(pair.clone());
+            kernel.desk.ask(kernel, self.inquiry(topic.clone(), pair, policy))?;
+            let deadline = Instant::now() + policy.approval_wait_ms.millis();
+            let answered = kernel.desk.await_answer(kernel, &topic, caller, Some(deadline));
+            if !trusted()? {
+                let state = if answered { "did not let" } else { "has yet to let" };
+                let cause = format!("The person {state} agents work in {}", pair.workspace.display());
+                return Err(Fault::new(Code::WorkspaceNotApproved, cause));
+            }
+        }
+        let origin =
+            Origin { pair: pair.clone(), settings: self.settings.clone(), client: self.client.clone() };
+        let id = kernel.commit(Durability::Deferred, |tx| tx.remember_origin(&origin))?;
+        kernel.protected.lock().insert(pair.policy.clone());
+        *self.admitted.lock() = Some((pair.clone(), id));
+        Ok(id)
+    }
+
+    fn inquiry(&self, topic: Topic, pair: &Pair, policy: &Policy) -> Inquiry {
+        let mut preview = Preview::titled("Let agents work in this folder");
+        preview.fact("Folder", &pair.workspace.to_string_lossy());
+        preview.fact(
+            "Policy",
+            &if pair.policy.exists() { pair.policy.to_string_lossy() } else { "the defaults".into() },
+        );
+        preview.fact("Without asking", "Read its files, and run commands that only look");
+        if policy.approval_channel == ApprovalChannel::Client {
+            preview.warn(
+                "This policy lets the client approve its own changes. You will not be asked about them.",
+            );
+        }
+        if !policy.allowances.is_empty() {
+            preview
+                .list("Allowed by the policy", policy.allowances.iter().map(|rule| rule.allow.to_string()));
+        }
+        for (label, paths) in [
+            ("Commands also read", &policy.sandbox.read_paths),
+            ("Commands also write", &policy.sandbox.write_paths),
+        ] {
+            if !paths.is_empty() {
+                preview.list(label, paths.iter().map(|path| path.as_str()));
+            }
+        }
+        if std::env::home_dir().is_some_and(|home| home.starts_with(&pair.workspace)) {
+            preview.warn("This takes in your whole home folder, with any keys and passwords in it.");
+        }
+        if self.wants_unhinged(policy) {
+            preview.fact("Ignored", "Its request for unhinged mode, which only the tray turns on");
+        }
+        let risk = if preview.warnings.is_empty() { Risk::Medium } else { Risk::High };
+        let expires_at = Time::now().plus(Policy::default().approval_ttl_ms.get());
+        Inquiry::new(topic, QuestionKind::Workspace, "trust", preview, risk, expires_at)
+            .from(&self.client, &pair.workspace)
+    }
+}
+
+/// Reads the policy that a connection with these settings would get.
+pub fn load_policy(home: &Home, named: Option<&Path>) -> Result<Policy> {
+    let (path, bytes) = read_policy(home, named)?;
+    parse_policy(&path, &bytes)
+}
+
+/// The folder that effects are confined to: the policy's `workspaceRoot`, else the connection's own.
+pub fn workspace_root(settings: &Settings, policy: &Policy) -> Result<PathBuf> {
+    let named = settings.workspace.join(policy.workspace_root.as_deref().unwrap_or_default());
+    let refuse = |why: &str| {
+        Fault::new(Code::WorkspaceUnavailable, format!("The workspace {} {why}", named.display()))
+    };
+    match named.canonicalize() {
+        Ok(root) if !root.is_dir() => Err(refuse("is not a folder")),
+        Ok(root) if root.to_str().is_none() => Err(refuse("has a name that is not UTF-8")),
+        Ok(root) => Ok(root),
+        Err(error) => Err(refuse(&format!("cannot be opened: {error}"))),
+    }
+}
+
+fn read_policy(home: &Home, named: Option<&Path>) -> Result<(PathBuf, Vec<u8>)> {
+    let path = named.map_or_else(|| home.policy_file(), Path::to_owned);
+    match std::fs::read(&path) {
+        Ok(bytes) => Ok((path, bytes)),
+        // A dangling link is a policy that went missing, not the choice to have none.
+        Err(error)
+            if error.kind() == std::io::ErrorKind::NotFound && named.is_none() && !path.is_symlink() =>
+        {
+            Ok((path, b"{}".into()))
+        }
+        Err(error) => {
+            Err(Fault::new(Code::PolicyInvalid, format!("Cannot read {}: {error}", path.display())))
+        }
+    }
+}
+
+fn parse_policy(path: &Path, bytes: &[u8]) -> Result<Policy> {
+    parse::file(bytes)
+        .map_err(|cause| Fault::new(Code::PolicyInvalid, format!("{}: {cause}", path.display())))
+}

@@ -1,0 +1,124 @@
+//! The hash-linked journal. Its entries are plain text, so they hold ids, names and digests only.
+
+use melra_core::task::Event;
+use melra_protocol::{Digest, Id, Time, receipt::Channel, task::Status};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Db, Store, Stored, Tx, sealing::json};
+use crate::audit::{self, Line, SignedHead};
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub(crate) enum Entry<'a> {
+    Task(TaskEntry<'a>),
+    WorkspaceTrusted {
+        workspace: &'a str,
+        policy: &'a str,
+    },
+    AllowanceGranted {
+        allowance_id: Id,
+        client: &'a str,
+        kind: &'a str,
+    },
+    AllowanceRevoked {
+        allowance_id: Id,
+    },
+    UnhingedOn {
+        until: Time,
+    },
+    UnhingedOff,
+    Paused,
+    Resumed,
+    /// The head on disk was not ours when the host started. What lies before this cannot be trusted.
+    HeadInvalid,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct TaskEntry<'a> {
+    pub event: Event,
+    pub task_id: Id,
+    pub status: Status,
+    pub capability: &'a str,
+    pub target: &'a str,
+    pub principal: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub channel: Option<&'a Channel>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<(Id, Digest)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub certificate: Option<(Id, Digest)>,
+}
+
+#[derive(Serialize)]
+struct Stamped<'a> {
+    at: Time,
+    #[serde(flatten)]
+    entry: &'a Entry<'a>,
+}
+
+/// The head to build on. One that we did not sign is noted in the journal, so that signing what follows
+/// does not vouch for it.
+pub(super) fn resume(db: Db<'_>, is_new: bool) -> Stored<SignedHead> {
+    let ours = audit::public_key(&db.keys.signing);
+    if let Some(head) = db.stored_head()?.filter(|head| head.check(&ours).is_ok())
+        && db.one::<(i64,)>("SELECT seq FROM journal WHERE seq > ?", [head.seq])?.is_none()
+    {
+        return Ok(head);
+    }
+    let last: Option<(i64, [u8; 32])> =
+        db.one("SELECT seq, hash FROM journal ORDER BY seq DESC LIMIT 1", [])?;
+    let (seq, hash) = last.unwrap_or_default();
+    let mut tx = Tx { db, head: SignedHead::sign(seq, Digest(hash), &db.keys.signing), now: Time::now() };
+    if !is_new {
+        tx.journal(&Entry::HeadInvalid)?;
+    }
+    tx.sign_head()
+}
+
+impl Tx<'_> {
+    pub fn journal(&mut self, entry: &Entry<'_>) -> Stored<()> {
+        let entry = Stamped { at: self.now, entry };
+        let seq = self.head.seq + 1;
+        let hash = audit::link(seq, self.head.hash, &entry);
+        self.run("INSERT INTO journal VALUES (?, ?, ?)", (seq, json(&entry)?, hash.0))?;
+        (self.head.seq, self.head.hash) = (seq, hash);
+        Ok(())
+    }
+
+    pub(super) fn sign_head(self) -> Stored<SignedHead> {
+        let head = SignedHead::sign(self.head.seq, self.head.hash, &self.keys.signing);
+        self.set_meta("head", json(&head)?)?;
+        Ok(head)
+    }
+}
+
+impl Db<'_> {
+    fn stored_head(self) -> Stored<Option<SignedHead>> {
+        Ok(self.meta::<String>("head")?.and_then(|text| serde_json::from_str(&text).ok()))
+    }
+
+    /// Up to `limit` entries after `after`, each with the receipt and certificate that it names.
+    pub fn journal_page(self, after: i64, limit: u32) -> Stored<Vec<Line>> {
+        let rows: Vec<(i64, String, Vec<u8>)> = self
+            .all("SELECT seq, entry, hash FROM journal WHERE seq > ? ORDER BY seq LIMIT ?", (after, limit))?;
+        let lines = rows.into_iter().map(|(seq, entry, hash)| {
+            let entry: Value = serde_json::from_str(&entry).unwrap_or_default();
+            let attached =
+                |kind| audit::named(&entry, kind).map_or(Ok(None), |(id, _)| self.proof_as_stored(kind, id));
+            let (receipt, certificate) = (attached("receipt")?, attached("certificate")?);
+            Ok(Line { seq, entry, hash: Digest(hash.try_into().unwrap_or_default()), receipt, certificate })
+        });
+        lines.collect()
+    }
+}
+
+impl Store {
+    /// The head as this host last signed it, and the number of receipts stored at that moment.
+    pub fn head(&self) -> Stored<(SignedHead, u64)> {
+        let state = self.state.lock();
+        let receipts = Db { sql: &state.sql, keys: &self.keys }.one("SELECT count(*) FROM receipts", [])?;
+        Ok((state.head.clone(), receipts.map_or(0, |(count,): (i64,)| count.unsigned_abs())))
+    }
+}

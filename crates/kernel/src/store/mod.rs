@@ -1,0 +1,241 @@
+//! The SQLite store. Nothing outside this module knows SQL.
+
+mod allowances;
+mod journal;
+mod origins;
+mod preimages;
+mod proofs;
+mod sealing;
+mod tasks;
+
+use std::ops::Deref;
+
+pub(crate) use allowances::Allowance;
+pub(crate) use journal::{Entry, TaskEntry};
+use melra_protocol::{Code, Fault, Result, Time, console::KeySource};
+pub(crate) use origins::{Origin, OriginId, Pair};
+use parking_lot::Mutex;
+use rusqlite::{
+    Connection, ErrorCode, OptionalExtension, Params, Row, ToSql, TransactionBehavior, types::FromSql,
+};
+use sealing::Keys;
+pub(crate) use tasks::{Payload, Plan, TaskRecord};
+
+use crate::{Home, Key, audit::SignedHead, home, key::random};
+
+/// Each script takes the store from one format to the next. A released one is never edited.
+const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+
+/// When a commit must be on the disk.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Durability {
+    /// Before the commit returns, even if the power then fails.
+    Synced,
+    /// With a later sync. It survives the death of the process all the same.
+    Deferred,
+}
+
+pub(crate) struct Store {
+    state: Mutex<State>,
+    keys: Keys,
+    pub key_source: KeySource,
+}
+
+struct State {
+    sql: Connection,
+    durability: Durability,
+    /// Kept here and not re-read, so that a head altered on disk is never built on and signed.
+    head: SignedHead,
+}
+
+/// The store, for reading.
+#[derive(Clone, Copy)]
+pub(crate) struct Db<'a> {
+    sql: &'a Connection,
+    keys: &'a Keys,
+}
+
+/// The store, inside a transaction.
+pub(crate) struct Tx<'a> {
+    db: Db<'a>,
+    head: SignedHead,
+    pub now: Time,
+}
+
+impl<'a> Deref for Tx<'a> {
+    type Target = Db<'a>;
+
+    fn deref(&self) -> &Db<'a> {
+        &self.db
+    }
+}
+
+/// A [`Fault`] that SQLite's errors convert into.
+pub(crate) struct StoreError(Fault);
+
+pub(crate) type Stored<T> = Result<T, StoreError>;
+
+impl From<Fault> for StoreError {
+    fn from(fault: Fault) -> Self {
+        Self(fault)
+    }
+}
+
+impl From<StoreError> for Fault {
+    fn from(error: StoreError) -> Self {
+        error.0
+    }
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        let code = match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull) => Code::StoreFull,
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => Code::StoreDamaged,
+            Some(_) => Code::StoreFailed,
+        };
+        Self(Fault::new(code, format!("The store reported: {error}")))
+    }
+}
+
+impl Store {
+    pub fn open(home: &Home, key: Option<Key>) -> Result<Self> {
+        Ok(Self::connect(home, key)?)
+    }
+
+    fn connect(home: &Home, given: Option<Key>) -> Stored<Self> {
+        let path = home.store_file();
+        // SQLite gives its other files the mode of this one.
+        home::private().open(&path).map_err(|error| home::failed(&path, &error))?;
+        let mut sql = Connection::open(&path)?;
+        let format: u32 = sql.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        let Some(pending) = MIGRATIONS.get(format as usize..) else {
+            let cause =
+                format!("The store has format {format}, and this version reads up to {}", MIGRATIONS.len());
+            return Err(Fault::new(Code::StoreTooNew, cause).into());
+        };
+        sql.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+        sql.set_prepared_statement_cache_capacity(64);
+
+        let transaction = sql.transaction()?;
+        pending.iter().try_for_each(|script| transaction.execute_batch(script))?;
+        if !pending.is_empty() {
+            transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+        }
+        let (keys, key_source) =
+            if format == 0 { enrol(&transaction, home, given)? } else { unlock(&transaction, home, given)? };
+        let head = journal::resume(Db { sql: &transaction, keys: &keys }, format == 0)?;
+        transaction.commit()?;
+        // The host is the only writer, so a lock held elsewhere is a fault to report, not to wait out.
+        sql.busy_timeout(std::time::Duration::ZERO)?;
+        Ok(Self { state: Mutex::new(State { sql, durability: Durability::Synced, head }), keys, key_source })
+    }
+
+    pub fn read<T>(&self, work: impl FnOnce(Db<'_>) -> Stored<T>) -> Result<T> {
+        Ok(work(Db { sql: &self.state.lock().sql, keys: &self.keys })?)
+    }
+
+    /// Runs `work` as one transaction, and signs the journal's new head inside it.
+    pub fn commit<T>(
+        &self,
+        durability: Durability,
+        work: impl FnOnce(&mut Tx<'_>) -> Stored<T>,
+    ) -> Stored<T> {
+        let state = &mut *self.state.lock();
+        if state.durability != durability {
+            let level = if durability == Durability::Synced { "FULL" } else { "NORMAL" };
+            state.sql.pragma_update(None, "synchronous", level)?;
+            state.durability = durability;
+        }
+        let transaction = state.sql.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let db = Db { sql: &transaction, keys: &self.keys };
+        let mut tx = Tx { db, head: state.head.clone(), now: Time::now() };
+        let done = work(&mut tx)?;
+        let head = if tx.head.seq == state.head.seq { tx.head } else { tx.sign_head()? };
+        transaction.commit()?;
+        state.head = head;
+        Ok(done)
+    }
+}
+
+/// Gives a new store its key, and leaves it a way to recognise that key.
+fn enrol(sql: &Connection, home: &Home, given: Option<Key>) -> Stored<(Keys, KeySource)> {
+    let (key, source) = given.map_or_else(|| Key::provide(home), |key| Ok((key, KeySource::Environment)))?;
+    let salt: [u8; 16] = random()?;
+    let keys = Keys::derive(&key, &salt);
+    let db = Db { sql, keys: &keys };
+    db.set_meta("salt", salt)?;
+    db.set_meta("key_source", source.as_str())?;
+    db.set_meta("key_check", keys.tag("key check", &[]))?;
+    Ok((keys, source))
+}
+
+fn unlock(sql: &Connection, home: &Home, given: Option<Key>) -> Stored<(Keys, KeySource)> {
+    let (salt, source, check): (Vec<u8>, String, Vec<u8>) = sql.query_row(
+        "SELECT salt.value, source.value, proof.value FROM meta salt, meta source, meta proof
+         WHERE salt.name = 'salt' AND source.name = 'key_source' AND proof.name = 'key_check'",
+        [],
+        |row| row.try_into(),
+    )?;
+    let remembered = KeySource::ALL
+        .iter()
+        .find(|known| known.as_str() == source)
+        .ok_or_else(|| damaged("The key's source"))?;
+    let source = if given.is_some() { KeySource::Environment } else { *remembered };
+    let keys = Keys::derive(&given.map_or_else(|| Key::fetch(home, source), Ok)?, &salt);
+    if check != keys.tag("key check", &[]) {
+        return Err(Fault::new(
+            Code::KeyMismatch,
+            format!("The key from the {source} does not open this store"),
+        )
+        .into());
+    }
+    Ok((keys, source))
+}
+
+pub(crate) fn damaged(what: impl std::fmt::Display) -> Fault {
+    Fault::new(Code::StoreDamaged, format!("{what} is missing from the store, or was altered"))
+}
+
+impl Db<'_> {
+    fn run(self, statement: &str, params: impl Params) -> Stored<usize> {
+        Ok(self.sql.prepare_cached(statement)?.execute(params)?)
+    }
+
+    fn one<T>(self, query: &str, params: impl Params) -> Stored<Option<T>>
+    where
+        T: for<'r> TryFrom<&'r Row<'r>, Error = rusqlite::Error>,
+    {
+        Ok(self.sql.prepare_cached(query)?.query_row(params, |row| row.try_into()).optional()?)
+    }
+
+    fn all<T>(self, query: &str, params: impl Params) -> Stored<Vec<T>>
+    where
+        T: for<'r> TryFrom<&'r Row<'r>, Error = rusqlite::Error>,
+    {
+        Ok(self
+            .sql
+            .prepare_cached(query)?
+            .query_map(params, |row| row.try_into())?
+            .collect::<Result<_, _>>()?)
+    }
+
+    fn meta<T: FromSql>(self, name: &str) -> Stored<Option<T>> {
+        Ok(self.one("SELECT value FROM meta WHERE name = ?", [name])?.map(|(value,)| value))
+    }
+
+    fn set_meta(self, name: &str, value: impl ToSql) -> Stored<()> {
+        self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, value)).map(drop)
+    }
+
+    pub fn is_paused(self) -> Stored<bool> {
+        Ok(self.meta("paused")?.unwrap_or(false))
+    }
+}
+
+impl Tx<'_> {
+    pub fn set_paused(&mut self, paused: bool) -> Stored<()> {
+        self.set_meta("paused", paused)?;
+        self.journal(&if paused { Entry::Paused } else { Entry::Resumed })
+    }
+}

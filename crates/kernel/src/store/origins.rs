@@ -1,0 +1,68 @@
+//! Who asked from where, and the workspaces that the person trusts.
+
+use std::path::PathBuf;
+
+use melra_protocol::settings::{Client, Settings};
+use serde::{Deserialize, Serialize};
+
+use super::{Db, Entry, Stored, Tx, damaged};
+
+pub(crate) type OriginId = i64;
+
+/// A workspace, and the policy file that governs it. Both paths are resolved.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Pair {
+    pub workspace: PathBuf,
+    pub policy: PathBuf,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    pub pair: Pair,
+    pub settings: Settings,
+    pub client: Client,
+}
+
+impl Tx<'_> {
+    pub fn remember_origin(&self, origin: &Origin) -> Stored<OriginId> {
+        let key = self.keys.tag_json("origin", origin)?;
+        if let Some((id,)) = self.one("SELECT id FROM origins WHERE origin_key = ?", [key])? {
+            return Ok(id);
+        }
+        self.run("INSERT INTO origins VALUES (NULL, ?, ?)", (key, self.keys.seal("origin", &key, origin)?))?;
+        Ok(self.sql.last_insert_rowid())
+    }
+
+    pub fn trust(&mut self, pair: &Pair) -> Stored<()> {
+        if self.is_trusted(pair)? {
+            return Ok(());
+        }
+        let key = self.keys.tag_json("pair", pair)?;
+        self.run("INSERT INTO workspaces VALUES (?, ?)", (key, self.keys.seal("pair", &key, pair)?))?;
+        let (workspace, policy) = (pair.workspace.to_string_lossy(), pair.policy.to_string_lossy());
+        self.journal(&Entry::WorkspaceTrusted { workspace: &workspace, policy: &policy })
+    }
+}
+
+impl Db<'_> {
+    pub fn origin(self, id: OriginId) -> Stored<Origin> {
+        let row: Option<(Vec<u8>, Vec<u8>)> =
+            self.one("SELECT origin_key, sealed FROM origins WHERE id = ?", [id])?;
+        let (key, sealed) = row.ok_or_else(|| damaged("A task's origin"))?;
+        Ok(self.keys.open("origin", &key, &sealed)?)
+    }
+
+    pub fn is_trusted(self, pair: &Pair) -> Stored<bool> {
+        let key = self.keys.tag_json("pair", pair)?;
+        Ok(self.one::<(bool,)>("SELECT true FROM workspaces WHERE pair_key = ?", [key])?.is_some())
+    }
+
+    /// Every policy file that has governed a connection, or that the person trusts to.
+    pub fn policy_files(self) -> Stored<Vec<PathBuf>> {
+        let origins: Vec<(Vec<u8>, Vec<u8>)> = self.all("SELECT origin_key, sealed FROM origins", [])?;
+        let trusted: Vec<(Vec<u8>, Vec<u8>)> = self.all("SELECT pair_key, sealed FROM workspaces", [])?;
+        let used = origins.iter().flat_map(|(key, sealed)| self.keys.open::<Origin>("origin", key, sealed));
+        let trusted = trusted.iter().flat_map(|(key, sealed)| self.keys.open("pair", key, sealed));
+        Ok(used.map(|origin| origin.pair).chain(trusted).map(|pair| pair.policy).collect())
+    }
+}

@@ -1,0 +1,233 @@
+//! Tasks and their sealed payloads.
+
+use std::{path::Path, sync::Arc};
+
+use melra_core::{
+    redact,
+    task::{Event, Input, TaskState},
+};
+use melra_protocol::{
+    Code, Fault, Id,
+    operation::{Kind, Operation},
+    receipt::{Certificate, Receipt},
+    request::{Effect, Request},
+    task::Status,
+};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::{Db, Entry, Origin, OriginId, Stored, TaskEntry, Tx, damaged};
+
+/// The condition of the `open_tasks` index, which a query must repeat in order to use it.
+const OPEN: &str = "status IN ('planned', 'awaiting_approval', 'running', 'recovery_required')";
+
+/// What never changes about a task.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub request: Request,
+    pub target: String,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct TaskRecord {
+    pub seq: i64,
+    revision: i64,
+    pub state: TaskState,
+    pub plan: Arc<Plan>,
+    pub origin: Arc<Origin>,
+}
+
+impl TaskRecord {
+    pub fn id(&self) -> Id {
+        self.state.id
+    }
+
+    pub fn operation(&self) -> &Operation {
+        &self.plan.request.operation
+    }
+
+    pub fn workspace(&self) -> &Path {
+        &self.origin.pair.workspace
+    }
+
+    /// Whether it changes nothing, and so may be dispatched again. A read that needed approval has
+    /// nothing but its name to show that it is one.
+    pub fn is_repeatable(&self) -> bool {
+        let trusted = self.operation().kind() != Kind::Terminal || self.state.channel.is_none();
+        self.state.decision.effect == Effect::Read && trusted
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Payload {
+    Plan,
+    /// What the person was shown, or would have been.
+    Preview,
+    Change,
+    Output,
+}
+
+impl Payload {
+    const fn purpose(self) -> &'static str {
+        match self {
+            Self::Plan => "plan",
+            Self::Preview => "preview",
+            Self::Change => "change",
+            Self::Output => "output",
+        }
+    }
+}
+
+impl Tx<'_> {
+    pub fn insert_task(&mut self, origin_id: OriginId, state: TaskState, plan: Plan) -> Stored<TaskRecord> {
+        let origin = self.origin(origin_id)?;
+        let (request, workspace) = (&plan.request, &origin.pair.workspace);
+        let idempotency = request.idempotency_key.as_deref().map(|key| self.idempotency_key(workspace, key));
+        self.run(
+            "INSERT INTO tasks VALUES (NULL, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                state.id.bytes(),
+                origin_id,
+                state.status.as_str(),
+                request.operation.capability(),
+                redact::credentials(&plan.target),
+                self.now.millis(),
+                self.operation_key(workspace, &request.operation)?,
+                idempotency.transpose()?,
+                self.keys.seal("task", &state.id.bytes(), &state)?,
+            ),
+        )?;
+        let seq = self.sql.last_insert_rowid();
+        let task = TaskRecord { seq, revision: 0, state, plan: Arc::new(plan), origin: Arc::new(origin) };
+        self.put_payload(&task, Payload::Plan, &task.plan)?;
+        self.journal_task(&task, Event::Planned, None, None)?;
+        Ok(task)
+    }
+
+    /// Applies `input` to a task that nobody has changed since it was loaded.
+    pub fn step(&mut self, task: &TaskRecord, input: Input) -> Stored<TaskRecord> {
+        self.step_with_proof(task, input, None, None)
+    }
+
+    pub fn step_with_proof(
+        &mut self,
+        task: &TaskRecord,
+        input: Input,
+        receipt: Option<&Receipt>,
+        certificate: Option<&Certificate>,
+    ) -> Stored<TaskRecord> {
+        let (state, event) = task.state.apply(input, task.is_repeatable(), self.now)?;
+        let updated = self.run(
+            "UPDATE tasks SET revision = revision + 1, status = ?, updated_at = ?, sealed = ? WHERE seq = ? AND revision = ?",
+            (state.status.as_str(), self.now.millis(), self.keys.seal("task", &state.id.bytes(), &state)?, task.seq, task.revision),
+        )?;
+        if updated == 0 {
+            return Err(self.task(task.id())?.state.not_executable().into());
+        }
+        let next = TaskRecord { state, revision: task.revision + 1, ..task.clone() };
+        self.journal_task(&next, event, receipt, certificate)?;
+        Ok(next)
+    }
+
+    pub fn put_payload(&self, task: &TaskRecord, payload: Payload, value: &impl Serialize) -> Stored<()> {
+        let sealed = self.keys.seal(payload.purpose(), &task.id().bytes(), value)?;
+        self.run("INSERT OR REPLACE INTO payloads VALUES (?, ?, ?)", (task.seq, payload.purpose(), sealed))
+            .map(drop)
+    }
+
+    fn journal_task(
+        &mut self,
+        task: &TaskRecord,
+        event: Event,
+        receipt: Option<&Receipt>,
+        certificate: Option<&Certificate>,
+    ) -> Stored<()> {
+        let entry = TaskEntry {
+            event,
+            task_id: task.id(),
+            status: task.state.status,
+            capability: &task.operation().capability(),
+            target: &redact::credentials(&task.plan.target),
+            principal: redact::credentials(&task.plan.request.identity().to_string()).into(),
+            channel: task.state.channel.as_ref(),
+            receipt: receipt.map(|it| self.put_proof("receipt", it.receipt_id, it)).transpose()?,
+            certificate: certificate
+                .map(|it| self.put_proof("certificate", it.statement.certificate_id, it))
+                .transpose()?,
+        };
+        self.journal(&Entry::Task(entry))
+    }
+}
+
+impl Db<'_> {
+    pub fn task(self, id: Id) -> Stored<TaskRecord> {
+        let row = self.one("SELECT seq, revision, origin, sealed FROM tasks WHERE id = ?", [id.bytes()])?;
+        let (seq, revision, origin, sealed): (i64, i64, OriginId, Vec<u8>) =
+            row.ok_or_else(|| not_found(id))?;
+        let plan = self
+            .payload_at(seq, id, Payload::Plan)?
+            .ok_or_else(|| damaged(format!("The request of task {id}")))?;
+        let state = self.keys.open("task", &id.bytes(), &sealed)?;
+        Ok(TaskRecord { seq, revision, state, plan: Arc::new(plan), origin: Arc::new(self.origin(origin)?) })
+    }
+
+    /// A task as a connection to `workspace` sees it: those of other workspaces do not exist.
+    pub fn task_in(self, workspace: &Path, id: Id) -> Stored<TaskRecord> {
+        Ok(Some(self.task(id)?).filter(|task| task.workspace() == workspace).ok_or_else(|| not_found(id))?)
+    }
+
+    pub fn task_by_key(self, workspace: &Path, key: &str) -> Stored<Option<TaskRecord>> {
+        let found = self
+            .ids("SELECT id FROM tasks WHERE idempotency_key = ?", [self.idempotency_key(workspace, key)?])?;
+        found.first().map(|id| self.task(*id)).transpose()
+    }
+
+    /// The newest tasks that have this status, which must be an open one, and this very operation.
+    pub fn twins(self, workspace: &Path, operation: &Operation, status: Status) -> Stored<Vec<Id>> {
+        let query = format!(
+            "SELECT id FROM tasks WHERE {OPEN} AND status = ? AND operation_key = ? ORDER BY seq DESC LIMIT 50"
+        );
+        self.ids(&query, (status.as_str(), self.operation_key(workspace, operation)?))
+    }
+
+    /// The tasks that have this status, which must be an open one, newest first.
+    pub fn open_tasks(self, status: Status) -> Stored<Vec<Id>> {
+        self.ids(
+            &format!(
+                "SELECT id FROM tasks INDEXED BY open_tasks WHERE {OPEN} AND status = ? ORDER BY seq DESC"
+            ),
+            [status.as_str()],
+        )
+    }
+
+    /// Tasks planned before the one at `before`, newest first.
+    pub fn recent_tasks(self, before: i64, limit: u32) -> Stored<Vec<Id>> {
+        self.ids("SELECT id FROM tasks WHERE seq < ? ORDER BY seq DESC LIMIT ?", (before, limit))
+    }
+
+    pub fn payload<T: DeserializeOwned>(self, task: &TaskRecord, payload: Payload) -> Stored<Option<T>> {
+        self.payload_at(task.seq, task.id(), payload)
+    }
+
+    fn payload_at<T: DeserializeOwned>(self, seq: i64, id: Id, payload: Payload) -> Stored<Option<T>> {
+        let purpose = payload.purpose();
+        let row: Option<(Vec<u8>,)> =
+            self.one("SELECT sealed FROM payloads WHERE task = ? AND purpose = ?", (seq, purpose))?;
+        Ok(row.map(|(sealed,)| self.keys.open(purpose, &id.bytes(), &sealed)).transpose()?)
+    }
+
+    pub(super) fn ids(self, query: &str, params: impl rusqlite::Params) -> Stored<Vec<Id>> {
+        Ok(self.all(query, params)?.into_iter().map(|(id,)| Id::from_bytes(id)).collect())
+    }
+
+    fn operation_key(self, workspace: &Path, operation: &Operation) -> Stored<[u8; 16]> {
+        Ok(self.keys.tag_json("operation", &(workspace, operation))?)
+    }
+
+    fn idempotency_key(self, workspace: &Path, key: &str) -> Stored<[u8; 16]> {
+        Ok(self.keys.tag_json("idempotency", &(workspace, key))?)
+    }
+}
+
+fn not_found(id: Id) -> Fault {
+    Fault::new(Code::TaskNotFound, format!("There is no task {id}"))
+}
