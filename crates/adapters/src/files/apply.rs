@@ -1,0 +1,227 @@
+//! Makes a change on disk.
+//!
+//! All new content is built and synced under a temporary name, and then one rename makes the change. So
+//! at any instant the disk shows either the state before or the state after, which recovery relies on.
+
+use std::{
+    ffi::{OsStr, OsString},
+    fs::File,
+    io::{self, Write},
+    os::fd::{AsFd, OwnedFd},
+    path::PathBuf,
+};
+
+use melra_kernel::{
+    Permit,
+    adapter::Confinement,
+    change::{Change, Contents, Node, Settlement, Shape, Site, Snapshot},
+};
+use melra_protocol::{Code, Fault, Id, Output, Result};
+use rustix::{
+    fs::{self, AtFlags, Gid, Mode, OFlags, RenameFlags, Uid},
+    io::Errno,
+};
+
+use super::{
+    place::{self, Place},
+    snapshot::Survey,
+};
+use crate::os::OrFault;
+
+/// The name is the task's, so that recovery can find what a dead host left.
+fn temporary(task: Id) -> OsString {
+    format!(".melra-{task}.tmp").into()
+}
+
+pub(super) fn apply(permit: &Permit, change: &Change, contents: &Contents) -> Result<Output> {
+    let (confinement, temporary) = (permit.confinement(), temporary(permit.task()));
+    let place = |site: &Site| Place::new(site.path.clone(), confinement);
+    let mut report = change.report.clone();
+    let Some(first) = change.sites.first() else { return Ok(report) };
+
+    let made = (|| {
+        for folder in change.make.iter().map(|path| Place::new(path.clone(), confinement)) {
+            let parent = folder.parent().or_fault(&folder)?;
+            match fs::mkdirat(&parent, folder.name(), Mode::from_raw_mode(0o777)) {
+                Err(Errno::EXIST) => {}
+                made => made.and_then(|()| sync(&parent)).or_fault(&folder)?,
+            }
+        }
+        let (here, folder) = (place(first), place(first).parent().or_fault(place(first))?);
+        stage(&folder, &temporary, here.name(), &first.after, contents).or_fault(&here)?;
+        for site in &change.sites {
+            if !Survey::take(&place(site), None)?.snapshot.is_same(&site.before) {
+                return Err(Fault::new(
+                    Code::ApprovalStale,
+                    format!("'{}' changed at the last moment", place(site)),
+                ));
+            }
+        }
+        permit.check()?;
+        if let [_, destination] = change.sites.as_slice() {
+            let there = place(destination);
+            let other = there.parent().or_fault(&there)?;
+            rename(&folder, here.name(), &other, there.name(), destination.before.is_absent())
+                .or_fault(&there)?;
+            sync(&other).or_fault(&there)?;
+        }
+        let vacant = first.before.is_absent() || change.sites.len() > 1;
+        match (first.after.is_absent(), first.before.shape) {
+            (false, _) => rename(&folder, &temporary, &folder, here.name(), vacant),
+            (true, _) if vacant => Ok(()),
+            (true, Shape::Folder) => rename(&folder, here.name(), &folder, &temporary, true),
+            (true, _) => fs::unlinkat(&folder, here.name(), AtFlags::empty()),
+        }
+        .and_then(|()| sync(&folder))
+        .or_fault(&here)
+    })();
+
+    if !tidy(change, &temporary, made.is_ok(), confinement) {
+        report.insert("leftBehind".into(), confinement.shown(&first.path.with_file_name(&temporary)).into());
+    }
+    made.map(|()| report)
+}
+
+/// Finds which side of its rename an interrupted change is on.
+pub(super) fn settle(task: Id, change: &Change) -> Result<Settlement> {
+    let (anywhere, temporary) = (Confinement::default(), temporary(task));
+    let place = |path: &PathBuf| Place::new(path.clone(), &anywhere);
+    let look = || {
+        change
+            .sites
+            .iter()
+            .map(|site| Ok(Survey::take(&place(&site.path), None)?.snapshot))
+            .collect::<Result<Vec<_>>>()
+    };
+    let mut now = look()?;
+    // Only taking back a move that overwrote something needs two renames. Between them, go back.
+    if let ([from, to], [at_from, at_to]) = (change.sites.as_slice(), now.as_slice())
+        && !from.after.is_absent()
+        && at_from.is_absent()
+        && at_to.is_same(&to.after)
+    {
+        let (from, to) = (place(&from.path), place(&to.path));
+        rename(to.parent().or_fault(&to)?, to.name(), from.parent().or_fault(&from)?, from.name(), true)
+            .or_fault(&from)?;
+        now = look()?;
+    }
+    let all = |side: fn(&Site) -> &Snapshot| {
+        change.sites.iter().zip(&now).all(|(site, now)| side(site).is_same(now))
+    };
+    let settlement = match (all(|site| &site.after), all(|site| &site.before)) {
+        (true, _) => Settlement::Happened,
+        (false, true) => Settlement::DidNotHappen,
+        (false, false) => Settlement::Unknown,
+    };
+    tidy(change, &temporary, settlement == Settlement::Happened, &anywhere);
+    if settlement == Settlement::Happened {
+        // The host may have died between the rename and its sync.
+        change
+            .sites
+            .iter()
+            .flat_map(|site| place(&site.path).parent())
+            .try_for_each(sync)
+            .or_fault("a folder")?;
+    }
+    Ok(settlement)
+}
+
+/// Removes the temporary, and the folders that are now empty and not wanted. Says whether the temporary is gone.
+fn tidy(change: &Change, temporary: &OsStr, happened: bool, confinement: &Confinement) -> bool {
+    let place = |path: &PathBuf| Place::new(path.clone(), confinement);
+    let folder = change.sites.first().and_then(|site| place(&site.path).parent().ok());
+    let gone = folder.is_none_or(|folder| matches!(remove(&folder, temporary), Ok(()) | Err(Errno::NOENT)));
+    for unwanted in if happened { &change.prune } else { &change.make }.iter().rev().map(place) {
+        _ = unwanted.parent().and_then(|parent| fs::unlinkat(parent, unwanted.name(), AtFlags::REMOVEDIR));
+    }
+    gone
+}
+
+/// Builds `snapshot` under the temporary name, beside the `replaced` one, whose owner it takes.
+fn stage(
+    folder: &OwnedFd,
+    temporary: &OsStr,
+    replaced: &OsStr,
+    snapshot: &Snapshot,
+    contents: &Contents,
+) -> io::Result<()> {
+    let owner = place::stat_in(folder, replaced)
+        .ok()
+        .map(|stat| (Uid::from_raw(stat.st_uid), Gid::from_raw(stat.st_gid)));
+    let open = |steps: &[&OsStr]| {
+        steps.iter().copied().try_fold(rustix::io::fcntl_dupfd_cloexec(folder, 0)?, place::open_folder)
+    };
+    let mut folders = Vec::new();
+    for entry in &snapshot.entries {
+        let steps: Vec<&OsStr> = [temporary].into_iter().chain(&entry.path).collect();
+        let (name, parent) = (steps[steps.len() - 1], open(&steps[..steps.len() - 1])?);
+        match &entry.node {
+            Node::Link { target } => fs::symlinkat(target, &parent, name)?,
+            Node::Folder { mode } => {
+                fs::mkdirat(&parent, name, Mode::from_raw_mode(if mode.is_some() { 0o700 } else { 0o777 }))?;
+                folders.push((steps, *mode));
+            }
+            Node::File { sha256, mode } => {
+                // A private file is never readable by others, not even while it is being written.
+                let initial = Mode::from_raw_mode(if mode.is_some() { 0o600 } else { 0o666 });
+                let mut file = File::from(fs::openat(
+                    &parent,
+                    name,
+                    OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC,
+                    initial,
+                )?);
+                file.write_all(
+                    contents.get(sha256).ok_or_else(|| io::Error::other("its content is missing"))?,
+                )?;
+                if let Some((user, group)) = owner {
+                    // Only root can give a file away; anyone else still keeps a group that they are in.
+                    _ = fs::fchown(&file, Some(user), Some(group))
+                        .or_else(|_| fs::fchown(&file, None, Some(group)));
+                }
+                set_mode(&file, *mode)?;
+                file.sync_all()?;
+            }
+        }
+    }
+    // Innermost first, since a folder's own mode may shut us out of it.
+    for (steps, mode) in folders.iter().rev() {
+        let made = open(steps)?;
+        set_mode(&made, *mode)?;
+        sync(&made)?;
+    }
+    Ok(())
+}
+
+fn set_mode(file: impl AsFd, mode: Option<u32>) -> rustix::io::Result<()> {
+    mode.map_or(Ok(()), |mode| fs::fchmod(file, Mode::from_raw_mode(mode as _)))
+}
+
+/// With `vacant`, fails rather than replace something that has just appeared.
+fn rename(from: impl AsFd, old: &OsStr, to: impl AsFd, new: &OsStr, vacant: bool) -> rustix::io::Result<()> {
+    match fs::renameat_with(
+        &from,
+        old,
+        &to,
+        new,
+        if vacant { RenameFlags::NOREPLACE } else { RenameFlags::empty() },
+    ) {
+        // Some file systems have no such flag.
+        Err(Errno::INVAL | Errno::NOSYS) => fs::renameat(from, old, to, new),
+        done => done,
+    }
+}
+
+fn sync(folder: impl AsFd) -> rustix::io::Result<()> {
+    // Some file systems cannot sync a folder, and have no need to.
+    fs::fsync(folder).or_else(|error| if error == Errno::INVAL { Ok(()) } else { Err(error) })
+}
+
+fn remove(parent: &OwnedFd, name: &OsStr) -> rustix::io::Result<()> {
+    if !place::kind(&place::stat_in(parent, name)?).is_dir() {
+        return fs::unlinkat(parent, name, AtFlags::empty());
+    }
+    let folder = place::open_folder(parent, name)?;
+    _ = fs::fchmod(&folder, Mode::RWXU);
+    place::entries(&folder)?.iter().try_for_each(|(child, _)| remove(&folder, child))?;
+    fs::unlinkat(parent, name, AtFlags::REMOVEDIR)
+}

@@ -1,0 +1,143 @@
+//! File effects.
+//!
+//! A path is first resolved to one with no links in it, which is what the policy judges. It is then
+//! reached through directory handles that refuse any link, so one that appears later leads nowhere.
+
+mod apply;
+mod charset;
+mod diff;
+mod edit;
+mod place;
+mod plan;
+mod preview;
+mod read;
+pub(crate) mod resolve;
+mod search;
+mod snapshot;
+mod walk;
+
+use std::path::Path;
+
+use melra_kernel::{
+    Permit,
+    adapter::{Adapter, Confinement, Draft, Located, Observer, Prepared, guarded},
+    change::{Change, Settlement},
+};
+use melra_protocol::{
+    Code, Digest, Fault, Id, Output, Result, limits,
+    operation::{FileAction, FileOperation, Kind, Operation},
+    request::Effect,
+};
+use place::Place;
+pub(crate) use place::hash;
+use resolve::{Last, resolve};
+
+pub(crate) struct Files;
+
+impl Adapter for Files {
+    fn kind(&self) -> Kind {
+        Kind::File
+    }
+
+    fn locate(&self, draft: Draft<'_>) -> Result<Located> {
+        let (file, confinement) = (file_of(draft.operation)?, draft.confinement);
+        let takes_whole = matches!(file.action, FileAction::Move | FileAction::Delete | FileAction::Undo);
+        let last = if takes_whole || file.action == FileAction::Stat { Last::Keep } else { Last::Follow };
+        let given: Vec<&Path> = match draft.earlier {
+            Some(earlier) if !earlier.change.sites.is_empty() => {
+                earlier.change.sites.iter().rev().map(|site| site.path.as_path()).collect()
+            }
+            _ => {
+                let destination = file.destination.iter().filter(|_| file.action == FileAction::Move);
+                [&file.path].into_iter().chain(destination).map(|path| Path::new(path.as_str())).collect()
+            }
+        };
+        let paths = given.iter().map(|path| resolve(path, last, confinement)).collect::<Result<Vec<_>>>()?;
+
+        let surveys = matches!(file.action, FileAction::List | FileAction::Search);
+        if !surveys && paths.contains(&confinement.workspace) {
+            return Err(Fault::new(
+                Code::PathOutsideWorkspace,
+                "The workspace itself can only be listed or searched",
+            ));
+        }
+        if takes_whole
+            && confinement.protected.iter().any(|ours| paths.iter().any(|path| ours.starts_with(path)))
+        {
+            return Err(Fault::new(Code::PathProtected, "That folder holds files of MELRA's own"));
+        }
+        let changes =
+            !surveys && !matches!(file.action, FileAction::Read | FileAction::Stat | FileAction::Hash);
+        let recurses = file.action == FileAction::Search || surveys && file.recursive;
+        Ok(Located {
+            descends: recurses && paths.iter().any(|path| path.is_dir()),
+            guarded: changes
+                && given.iter().zip(&paths).any(|(given, path)| is_guarded(given, path, confinement)),
+            paths: paths.iter().map(|path| confinement.shown(path)).collect(),
+            ..Located::default()
+        })
+    }
+
+    fn prepare(&self, draft: Draft<'_>, located: &Located, effect: Effect) -> Result<Prepared> {
+        if effect == Effect::Read {
+            return Ok(Prepared::default());
+        }
+        plan::prepare(file_of(draft.operation)?, draft, &places(located, draft.confinement))
+    }
+
+    fn perform(&self, permit: Permit) -> Result<Output> {
+        if let Some((change, contents)) = permit.change() {
+            return apply::apply(&permit, change, contents);
+        }
+        let file = file_of(permit.operation())?;
+        match (file.action, places(permit.located(), permit.confinement()).as_slice()) {
+            (FileAction::List, [place]) => read::list(&permit, file, place),
+            (FileAction::Read, [place]) => read::read(file, place, permit.confinement().max_file_bytes),
+            (FileAction::Stat, [place]) => read::stat(place),
+            (FileAction::Hash, [place]) => read::hash(place, permit.confinement().max_file_bytes),
+            (FileAction::Search, [place]) => search::search(&permit, file, place),
+            _ => Err(Fault::new(Code::InvalidInput, "The permit carries no change to make")),
+        }
+    }
+}
+
+impl Observer for Files {
+    fn resolve(&self, path: &str, confinement: &Confinement) -> Result<String> {
+        Ok(confinement.shown(&resolve(Path::new(path), Last::Follow, confinement)?))
+    }
+
+    fn exists(&self, path: &str, confinement: &Confinement) -> Result<bool> {
+        Ok(Place::new(resolve(Path::new(path), Last::Keep, confinement)?, confinement).stat()?.is_some())
+    }
+
+    fn hash(&self, path: &str, confinement: &Confinement) -> Result<Digest> {
+        let place = Place::new(resolve(Path::new(path), Last::Follow, confinement)?, confinement);
+        // An undo may restore a file larger than the policy lets an agent write.
+        Ok(place.hash(confinement.max_file_bytes.max(limits::UNDO_CHANGE_BYTES))?.0)
+    }
+
+    fn settle(&self, task: Id, change: &Change) -> Settlement {
+        apply::settle(task, change).unwrap_or(Settlement::Unknown)
+    }
+}
+
+fn file_of(operation: &Operation) -> Result<&FileOperation> {
+    match operation {
+        Operation::File(file) => Ok(file),
+        _ => Err(Fault::new(Code::InvalidInput, "That is not a file operation")),
+    }
+}
+
+fn places(located: &Located, confinement: &Confinement) -> Vec<Place> {
+    located.paths.iter().map(|path| Place::new(confinement.workspace.join(path), confinement)).collect()
+}
+
+/// Guarded by the name that was asked for, by where that leads, or as the target of a guarded link.
+fn is_guarded(given: &Path, resolved: &Path, confinement: &Confinement) -> bool {
+    let root = &confinement.workspace;
+    let in_git = guarded::IN_GIT.iter().map(|name| root.join(".git").join(name));
+    let known = guarded::NAMES.iter().map(|name| root.join(name)).chain(in_git);
+    let mut linked = known.filter_map(|path| resolve(&path, Last::Follow, confinement).ok());
+    [given, resolved].iter().any(|path| guarded::is_guarded(path.strip_prefix(root).unwrap_or(path)))
+        || linked.any(|target| resolved.starts_with(target))
+}

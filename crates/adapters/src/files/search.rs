@@ -1,0 +1,90 @@
+//! Searching file contents.
+
+use std::{
+    ffi::OsStr,
+    ops::ControlFlow,
+    os::fd::{AsFd, BorrowedFd},
+    path::Path,
+};
+
+use globset::GlobBuilder;
+use grep_matcher::LineTerminator;
+use grep_regex::RegexMatcherBuilder;
+use grep_searcher::{BinaryDetection, SearcherBuilder, sinks::Bytes};
+use melra_kernel::Permit;
+use melra_protocol::{Code, Fault, Output, Result, operation::FileOperation, output};
+
+use super::{
+    charset,
+    place::{self, Place},
+    read::Page,
+    walk::walk,
+};
+use crate::os::OrFault;
+
+const DEFAULT_MATCHES: usize = 100;
+/// Characters shown of a matching line.
+const LINE: usize = 240;
+
+pub(super) fn search(permit: &Permit, file: &FileOperation, start: &Place) -> Result<Output> {
+    let pattern = file
+        .pattern
+        .as_deref()
+        .ok_or_else(|| Fault::new(Code::FileSearchRequiresPattern, "A search needs a pattern"))?;
+    let matcher = RegexMatcherBuilder::new().multi_line(true).crlf(true).build(pattern).map_err(|error| {
+        // The rest of the error quotes the pattern, and errors are stored in plain.
+        let reason =
+            error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
+        Fault::new(Code::FilePatternInvalid, format!("The pattern is not a regular expression: {reason}"))
+    })?;
+    // As in an ignore file, a glob with no slash is for the name alone.
+    let glob = file.glob.as_deref().map(|glob| {
+        let glob =
+            if glob.contains('/') { glob.trim_start_matches("./").into() } else { format!("**/{glob}") };
+        let built = GlobBuilder::new(&glob).literal_separator(true).build();
+        built.map(|glob| glob.compile_matcher()).map_err(|error| Fault::new(Code::FilePatternInvalid, error))
+    });
+    let (glob, confinement) = (glob.transpose()?, permit.confinement());
+    let mut searcher = SearcherBuilder::new()
+        .line_terminator(LineTerminator::crlf())
+        .binary_detection(BinaryDetection::quit(0))
+        .build();
+    let (mut page, mut too_large) = (Page::new(file, DEFAULT_MATCHES), 0);
+
+    let mut look = |folder: BorrowedFd<'_>, name: &OsStr, path: &Path| {
+        let shown = confinement.shown(path);
+        let within = path.strip_prefix(&start.path).unwrap_or(path);
+        let wanted = glob.as_ref().is_none_or(|glob| glob.is_match(&shown) || glob.is_match(within));
+        match wanted.then(|| place::open_file(folder, name).ok()?).flatten() {
+            Some((_, size)) if size > confinement.max_file_bytes => too_large += 1,
+            Some((opened, _)) => {
+                let sink = Bytes(|line, bytes| {
+                    Ok(page
+                        .offer(|| output! {"path": shown, "line": line, "text": excerpt(bytes)})
+                        .is_continue())
+                });
+                // A file that cannot be read has no matches.
+                _ = searcher.search_file(&matcher, &opened, sink);
+            }
+            None => {}
+        }
+        if page.is_full() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    if start.stat()?.is_some_and(|stat| place::kind(&stat).is_file()) {
+        _ = look(start.parent().or_fault(start)?.as_fd(), start.name(), &start.path);
+    } else {
+        walk(permit, start, true, &mut |found| match found.kind.is_file() && !found.ignored {
+            true => look(found.folder, found.name, found.path),
+            false => ControlFlow::Continue(()),
+        })?;
+    }
+    let mut output = page.finish(start, "matches");
+    output.extend((too_large > 0).then(|| ("filesTooLarge".into(), too_large.into())));
+    Ok(output)
+}
+
+fn excerpt(line: &[u8]) -> String {
+    let line = str::from_utf8(line).map_or_else(|_| charset::as_windows_1252(line), Into::into);
+    let line = line.trim_end_matches(['\r', '\n']);
+    line.char_indices().nth(LINE).map_or_else(|| line.into(), |(cut, _)| format!("{}…", &line[..cut]))
+}

@@ -1,0 +1,100 @@
+//! Walking a tree as a developer sees it: in order of name, past what ignore files exclude.
+
+use std::{
+    ffi::OsStr,
+    io::Read,
+    ops::ControlFlow,
+    os::fd::{AsFd, BorrowedFd, OwnedFd},
+    path::Path,
+};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use melra_kernel::Permit;
+use melra_protocol::Result;
+use rustix::fs::FileType;
+
+use super::place::{self, Place};
+use crate::os::OrFault;
+
+/// Later ones win, as they do for git and ripgrep.
+const IGNORE_FILES: [&str; 3] = [".git/info/exclude", ".gitignore", ".ignore"];
+const IGNORE_FILE_BYTES: u64 = 1 << 20;
+
+pub(super) struct Found<'a> {
+    pub folder: BorrowedFd<'a>,
+    pub name: &'a OsStr,
+    pub path: &'a Path,
+    pub kind: FileType,
+    /// The walk does not enter an ignored folder.
+    pub ignored: bool,
+}
+
+type Visitor<'v> = dyn FnMut(Found<'_>) -> ControlFlow<()> + 'v;
+
+struct Walk<'w, 'v> {
+    permit: &'w Permit,
+    rules: Vec<Gitignore>,
+    recursive: bool,
+    visitor: &'w mut Visitor<'v>,
+}
+
+/// Visits the entries of a folder. MELRA's own files are left out, and links are not followed.
+pub(super) fn walk(permit: &Permit, start: &Place, recursive: bool, visitor: &mut Visitor<'_>) -> Result<()> {
+    let workspace = &permit.confinement().workspace;
+    let above =
+        start.path.ancestors().skip(1).take_while(|folder| recursive && folder.starts_with(workspace));
+    let mut rules: Vec<_> =
+        above.filter_map(|path| Some(read_rules(&start.beside(path).folder().ok()?, path))).collect();
+    rules.reverse();
+    Walk { permit, rules, recursive, visitor }.folder(&start.folder().or_fault(start)?, &start.path).map(drop)
+}
+
+impl Walk<'_, '_> {
+    fn folder(&mut self, folder: &OwnedFd, at: &Path) -> Result<ControlFlow<()>> {
+        let confinement = self.permit.confinement();
+        self.rules.push(if self.recursive { read_rules(folder, at) } else { Gitignore::empty() });
+        for (name, kind) in place::entries(folder).or_fault(confinement.shown(at))? {
+            self.permit.check()?;
+            let path = at.join(&name);
+            if confinement.protects(&path) {
+                continue;
+            }
+            let verdict = self
+                .rules
+                .iter()
+                .rev()
+                .map(|rules| rules.matched(&path, kind.is_dir()))
+                .find(|it| !it.is_none());
+            let ignored = self.recursive && (name == ".git" || verdict.is_some_and(|it| it.is_ignore()));
+            if (self.visitor)(Found { folder: folder.as_fd(), name: &name, path: &path, kind, ignored })
+                .is_break()
+            {
+                return Ok(ControlFlow::Break(()));
+            }
+            // A folder that cannot be opened is passed over, so that one does not spoil a whole search.
+            if self.recursive
+                && kind.is_dir()
+                && !ignored
+                && let Ok(inner) = place::check_depth(&path).and_then(|()| place::open_folder(folder, &name))
+                && self.folder(&inner, &path)?.is_break()
+            {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        self.rules.pop();
+        Ok(ControlFlow::Continue(()))
+    }
+}
+
+fn read_rules(folder: &OwnedFd, at: &Path) -> Gitignore {
+    let mut builder = GitignoreBuilder::new(at);
+    for (file, _) in IGNORE_FILES.iter().filter_map(|name| place::open_file(folder, OsStr::new(name)).ok()?) {
+        let mut bytes = Vec::new();
+        _ = file.take(IGNORE_FILE_BYTES).read_to_end(&mut bytes);
+        for line in String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines() {
+            // Git passes over a line that is no valid pattern, too.
+            _ = builder.add_line(None, line);
+        }
+    }
+    builder.build().unwrap_or_else(|_| Gitignore::empty())
+}

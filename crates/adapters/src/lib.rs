@@ -1,0 +1,21 @@
+//! The adapters. Each performs one permitted operation, and knows nothing of policy or of the store.
+
+mod files;
+mod os;
+pub mod sandbox;
+mod system;
+mod terminal;
+
+use std::{path::PathBuf, sync::Arc};
+
+use melra_kernel::adapter::Adapters;
+
+/// The adapters that every host has.
+///
+/// `supervisor` is the `melra` program, which watches over each command. `on_job_end` is called when a
+/// background job ends.
+pub fn standard(supervisor: PathBuf, on_job_end: Arc<dyn Fn() + Send + Sync>) -> Adapters {
+    let files = Arc::new(files::Files);
+    let terminal = Arc::new(terminal::Terminal::new(supervisor, on_job_end));
+    Adapters { adapters: vec![files.clone(), terminal, Arc::new(system::System)], observer: files }
+}

@@ -1,0 +1,104 @@
+//! The line between the host and a supervisor, which is the supervisor's standard input.
+//!
+//! The host sends one byte that carries the command's streams and listening sockets, and then the spec.
+//! Any byte after that asks for the command to stop. The end of the stream means that the host has died.
+
+use std::{
+    collections::BTreeMap,
+    io::{self, IoSlice, IoSliceMut, Read, Write},
+    mem::MaybeUninit,
+    os::{
+        fd::{AsFd, BorrowedFd, OwnedFd},
+        unix::net::UnixStream,
+    },
+    path::PathBuf,
+};
+
+use melra_protocol::receipt::Sandbox;
+use rustix::{
+    io::FdFlags,
+    net::{
+        self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+        SendAncillaryMessage, SendFlags,
+    },
+};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::layout::Layout;
+
+/// Three streams and the forwarded ports.
+const HANDLE_SPACE: usize = rustix::cmsg_space!(ScmRights(32));
+
+/// A command to run, and how to confine it.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Spec {
+    pub executable: PathBuf,
+    pub args: Vec<String>,
+    pub cwd: PathBuf,
+    pub environment: BTreeMap<String, String>,
+    pub pty: bool,
+    pub sandbox: Sandbox,
+    pub layout: Layout,
+    pub network: bool,
+    pub ports: Vec<u16>,
+}
+
+/// What a supervisor tells the host.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Report {
+    Started,
+    NotStarted {
+        errno: Option<i32>,
+        message: String,
+    },
+    /// The command has ended, and so has all that it started.
+    Ended {
+        code: Option<i32>,
+        signal: Option<i32>,
+    },
+}
+
+pub(crate) struct Control(pub UnixStream);
+
+impl Control {
+    pub fn send_spec(&self, spec: &Spec, handles: &[OwnedFd]) -> io::Result<()> {
+        let handles: Vec<BorrowedFd<'_>> = handles.iter().map(AsFd::as_fd).collect();
+        let mut space = [MaybeUninit::uninit(); HANDLE_SPACE];
+        let mut attached = SendAncillaryBuffer::new(&mut space);
+        attached.push(SendAncillaryMessage::ScmRights(&handles));
+        net::sendmsg(&self.0, &[IoSlice::new(&[0])], &mut attached, SendFlags::empty())?;
+        self.send(spec)
+    }
+
+    pub fn receive_spec(&self) -> io::Result<(Spec, Vec<OwnedFd>)> {
+        let mut space = [MaybeUninit::uninit(); HANDLE_SPACE];
+        let mut attached = RecvAncillaryBuffer::new(&mut space);
+        net::recvmsg(&self.0, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::empty())?;
+        let mut handles = Vec::new();
+        for message in attached.drain() {
+            if let RecvAncillaryMessage::ScmRights(rights) = message {
+                handles.extend(rights);
+            }
+        }
+        handles.iter().try_for_each(|handle| rustix::io::fcntl_setfd(handle, FdFlags::CLOEXEC))?;
+        Ok((self.receive()?, handles))
+    }
+
+    pub fn send(&self, message: &impl Serialize) -> io::Result<()> {
+        let body = serde_json::to_vec(message)?;
+        (&self.0).write_all(&[&(body.len() as u64).to_le_bytes()[..], &body].concat())
+    }
+
+    pub fn receive<T: DeserializeOwned>(&self) -> io::Result<T> {
+        let (mut length, mut body) = ([0; 8], Vec::new());
+        (&self.0).read_exact(&mut length)?;
+        (&self.0).take(u64::from_le_bytes(length).min(16 << 20)).read_to_end(&mut body)?;
+        Ok(serde_json::from_slice(&body)?)
+    }
+
+    /// Asks for SIGTERM now, and SIGKILL a second later.
+    pub fn ask_to_stop(&self) {
+        // It fails only if the supervisor has gone, and the command with it.
+        _ = (&self.0).write(&[0]);
+    }
+}

@@ -1,0 +1,171 @@
+//! What a command may read and write, whichever sandbox enforces it.
+
+use std::path::{Path, PathBuf};
+
+use melra_kernel::adapter::Confinement;
+use serde::{Deserialize, Serialize};
+
+use super::git;
+
+const SYSTEM: &[&str] = &[
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/etc",
+    "/opt",
+    "/sys",
+    "/nix/store",
+    "/snap",
+    "/home/linuxbrew",
+    "/System",
+    "/Library",
+    "/Applications/Xcode.app",
+    "/private/etc",
+    "/private/var/db",
+];
+
+/// Toolchains and git's settings in the user's home. Their credential files are not among these.
+const IN_HOME: &[&str] = &[
+    ".rustup",
+    ".pyenv",
+    ".nvm",
+    ".volta",
+    ".asdf",
+    ".rbenv",
+    ".sdkman",
+    ".bun/bin",
+    ".deno/bin",
+    ".local/bin",
+    ".local/lib",
+    ".local/share/fnm",
+    ".local/share/mise",
+    ".local/share/pipx",
+    ".local/share/pnpm",
+    ".local/share/uv/python",
+    ".local/share/uv/tools",
+    ".cache/node/corepack",
+    ".m2/repository",
+    ".tool-versions",
+    ".config/git/ignore",
+    ".config/git/attributes",
+];
+const GIT_SETTINGS: [&str; 2] = [".gitconfig", ".config/git/config"];
+const IN_CARGO_HOME: [&str; 5] = ["bin", "registry", "git", "config", "config.toml"];
+const WHOLE_ROOTS: [&str; 6] = ["RUSTUP_HOME", "PYENV_ROOT", "VIRTUAL_ENV", "GOROOT", "JAVA_HOME", "NVM_DIR"];
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Layout {
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    /// MELRA's own files: never writable, and its folders not readable either.
+    pub protected: Vec<PathBuf>,
+    /// Read-only, though inside what is writable.
+    pub frozen: Vec<PathBuf>,
+    /// Writable, but not to be renamed, since something frozen or protected lies beneath.
+    pub pinned: Vec<PathBuf>,
+    /// Other programs' sockets that lie in the workspace.
+    pub sockets: Vec<PathBuf>,
+}
+
+impl Layout {
+    pub fn system() -> Self {
+        // The resolver's settings are often a link into /run.
+        let resolver = Path::new("/etc/resolv.conf").canonicalize();
+        Self { read: SYSTEM.iter().map(PathBuf::from).chain(resolver).collect(), ..Self::default() }.tidied()
+    }
+
+    /// A command that is classed as a read gets no place to write but its temporary folder.
+    pub fn new(confinement: &Confinement, writes: bool) -> Self {
+        let mut layout = Self::system();
+        layout.read.extend(toolchains(confinement));
+        layout.read.extend(confinement.read_paths.iter().cloned());
+        let own = [&confinement.workspace]
+            .into_iter()
+            .chain(&confinement.write_paths)
+            .flat_map(|path| path.canonicalize());
+        if writes { &mut layout.write } else { &mut layout.read }.extend(own);
+
+        let mut layout = layout.tidied();
+        layout.protected = confinement
+            .protected
+            .iter()
+            .filter(|path| path.exists() && layout.reaches(path))
+            .cloned()
+            .collect();
+        let above = layout.protected.iter().flat_map(|path| path.ancestors().skip(1));
+        layout.pinned = above
+            .filter(|folder| layout.writes(folder) && !layout.write.iter().any(|root| root == folder))
+            .map(Into::into)
+            .collect();
+        layout
+    }
+
+    pub fn reaches(&self, path: &Path) -> bool {
+        self.writes(path) || self.read.iter().any(|root| path.starts_with(root))
+    }
+
+    pub fn writes(&self, path: &Path) -> bool {
+        self.write.iter().any(|root| path.starts_with(root))
+    }
+
+    /// Keeps the readable paths that exist and that nothing else covers, under both their own name and
+    /// the one that their links lead to.
+    fn tidied(mut self) -> Self {
+        let named = std::mem::take(&mut self.read).into_iter().filter(|path| path.is_absolute());
+        let mut found = Vec::new();
+        for (real, path) in named.filter_map(|path| Some((path.canonicalize().ok()?, path))) {
+            // An agent could point a link in its workspace at anything.
+            if !self.writes(&path) {
+                found.extend([real, path]);
+            }
+        }
+        found.sort();
+        for path in found {
+            if !self.reaches(&path) {
+                self.read.push(path);
+            }
+        }
+        self
+    }
+}
+
+fn toolchains(confinement: &Confinement) -> Vec<PathBuf> {
+    let variable = |name: &str| confinement.environment.get(name).map(PathBuf::from);
+    let home = variable("HOME").unwrap_or_else(|| "/nonexistent".into());
+    let mut paths: Vec<PathBuf> = IN_HOME.iter().map(|name| home.join(name)).collect();
+    paths.extend(WHOLE_ROOTS.iter().filter_map(|name| variable(name)));
+    let cargo = variable("CARGO_HOME").unwrap_or_else(|| home.join(".cargo"));
+    paths.extend(IN_CARGO_HOME.map(|name| cargo.join(name)));
+    let go = variable("GOPATH").unwrap_or_else(|| home.join("go"));
+    paths.extend(["bin", "pkg"].map(|name| go.join(name)));
+    for settings in GIT_SETTINGS.map(|name| home.join(name)) {
+        paths.extend(git::named_files(&settings, &home));
+        paths.push(settings);
+    }
+    for folder in variable("PATH").iter().flat_map(std::env::split_paths) {
+        // A `bin` folder's programs keep their libraries beside it.
+        let prefix = folder.parent().filter(|prefix| folder.ends_with("bin") && *prefix != home);
+        paths.extend(
+            prefix
+                .into_iter()
+                .flat_map(|prefix| ["lib", "libexec", "include", "pyvenv.cfg"].map(|name| prefix.join(name))),
+        );
+        paths.push(folder);
+    }
+    // A stray entry must not open up the whole home, and one that an agent can redirect opens nothing.
+    let opens_too_much = |real: PathBuf| {
+        home.canonicalize().is_ok_and(|home| home.starts_with(&real)) || real == Path::new("/tmp")
+    };
+    let redirectable = |path: &Path| {
+        path.ancestors()
+            .skip(1)
+            .flat_map(Path::canonicalize)
+            .any(|above| above.starts_with(&confinement.workspace))
+    };
+    paths.retain(|path| path.canonicalize().is_ok_and(|real| !opens_too_much(real)) && !redirectable(path));
+    paths
+}

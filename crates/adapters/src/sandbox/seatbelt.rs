@@ -1,0 +1,49 @@
+//! The layout as a Seatbelt profile, for macOS. In a profile the last matching rule wins.
+
+use std::{
+    fmt::Write,
+    path::{Path, PathBuf},
+};
+
+use super::Spec;
+
+pub(super) const PROGRAM: &str = "/usr/bin/sandbox-exec";
+
+const BASE: &str = r#"(version 1)
+(deny default)
+(allow process-exec process-fork sysctl-read file-read-metadata pseudo-tty ipc-posix-sem)
+(allow signal process-info* (target same-sandbox))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow file-read* (literal "/") (subpath "/dev"))
+(allow file-write* file-ioctl (literal "/dev/null") (literal "/dev/tty") (subpath "/dev/fd"))
+"#;
+
+const NETWORK: &str = r#"(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
+(allow network-inbound network-bind (local ip))
+(allow system-socket)
+(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.DNSConfiguration"))
+"#;
+
+pub(super) fn profile(spec: &Spec, temporary: &Path) -> String {
+    let (layout, temporary) = (&spec.layout, [temporary.canonicalize().unwrap_or_else(|_| temporary.into())]);
+    let folders: Vec<PathBuf> = layout.protected.iter().filter(|path| path.is_dir()).cloned().collect();
+    let mut profile = String::from(BASE);
+    for (rule, filter, paths) in [
+        ("allow file-read*", "subpath", layout.read.as_slice()),
+        ("allow file-read* file-write*", "subpath", &layout.write),
+        ("allow file-read* file-write*", "subpath", &temporary),
+        ("deny file-write-unlink", "literal", &layout.pinned),
+        ("deny file-write*", "subpath", &layout.frozen),
+        ("deny file-write*", "subpath", &layout.protected),
+        ("deny file-read*", "subpath", &folders),
+    ] {
+        for path in paths {
+            let quoted = path.to_string_lossy().replace('\\', r"\\").replace('"', "\\\"");
+            _ = writeln!(profile, "({rule} ({filter} \"{quoted}\"))");
+        }
+    }
+    for port in &spec.ports {
+        _ = writeln!(profile, "(allow network-bind network-inbound (local ip \"localhost:{port}\"))");
+    }
+    profile + if spec.network { NETWORK } else { "" }
+}

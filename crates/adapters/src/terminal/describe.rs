@@ -1,0 +1,147 @@
+//! Describes a command to the person, and fixes what their approval is for.
+
+use std::{
+    fs::OpenOptions,
+    os::unix::fs::{MetadataExt, OpenOptionsExt},
+    path::{Path, PathBuf},
+};
+
+use melra_kernel::adapter::{Confinement, Prepared, Program};
+use melra_protocol::{
+    Code, Digest, Fault, Result,
+    operation::{TerminalAction, TerminalOperation},
+    question::Preview,
+    receipt::Sandbox,
+    request::Effect,
+    text::command_line,
+};
+use rustix::fs::OFlags;
+
+use super::{jobs::Job, program, typed};
+use crate::files;
+
+/// A file up to this size is bound by its hash, and a larger one by its inode and times.
+const HASHED_BYTES: u64 = 16 << 20;
+/// Characters of a command line that fit in a title. The facts give it whole.
+const TITLE: usize = 70;
+
+pub(super) fn launch(
+    launch: &TerminalOperation,
+    program: &Program,
+    confinement: &Confinement,
+    effect: Effect,
+) -> Result<Prepared> {
+    let (cwd, line) = (program::working_folder(launch, confinement)?, line_of(launch));
+    let background = launch.action == TerminalAction::Start;
+    let mut preview =
+        Preview::titled(&format!("{} {}", if background { "Start" } else { "Run" }, shortened(&line)));
+    preview.undoable = Some(false).filter(|_| effect != Effect::Read);
+    preview.fact("Command", &line);
+    preview.fact(
+        "Program",
+        &if program.real == program.executable {
+            program.real.clone()
+        } else {
+            format!("{} → {}", program.executable, program.real)
+        },
+    );
+    preview.fact("Folder", &cwd.to_string_lossy());
+    if let Some(variables) = launch.env.as_ref().filter(|variables| !variables.is_empty()) {
+        preview.list("Variables", variables.iter().map(|(name, value)| format!("{name}={value}")));
+    }
+    if let Some(input) = &launch.input {
+        preview.fact("Input", input);
+    }
+    if let Some(ports) = launch.ports.as_ref().filter(|ports| !ports.is_empty()) {
+        preview.list("Serves", ports.iter().map(|port| format!("localhost:{}", port.get())));
+    }
+    if background && launch.timeout_ms.is_none() {
+        preview.fact("Runs", "In the background, until it is stopped");
+    }
+    confine(&mut preview, program, launch.network == Some(true), effect);
+
+    // A read that is sandboxed needs no approval, so there is nothing to bind.
+    let approved = effect != Effect::Read || program.sandbox == Sandbox::Unconfined;
+    let named = launch
+        .arguments()
+        .into_iter()
+        .flat_map(|argument| [argument, argument.split_once('=').map_or("", |(_, value)| value)]);
+    let files = [PathBuf::from(&program.real)]
+        .into_iter()
+        .chain(named.map(|name| cwd.join(name)))
+        .filter(|_| approved);
+    let identities: Vec<_> =
+        files.enumerate().map(|(index, file)| identity(&file, index > 0 || !program.trusted)).collect();
+    let reach = (program.sandbox, &confinement.read_paths, &confinement.write_paths);
+    let binding = Digest::of(&(
+        &program.executable,
+        &program.real,
+        cwd.to_string_lossy(),
+        identities,
+        format!("{reach:?}"),
+    ));
+    Ok(Prepared { binding, preview, ..Prepared::default() })
+}
+
+fn confine(preview: &mut Preview, program: &Program, network: bool, effect: Effect) {
+    let files =
+        if effect == Effect::Read { "cannot write the workspace" } else { "writes only the workspace" };
+    match program.sandbox {
+        Sandbox::Unconfined => {
+            preview.fact("Sandbox", "unconfined");
+            return preview.warn("No sandbox confines this. It can do all that you can.");
+        }
+        sandbox => preview.fact(
+            "Sandbox",
+            &format!("{sandbox}: {files}, {}", if network { "with network" } else { "offline" }),
+        ),
+    }
+    if program.sandbox == Sandbox::Landlock && effect != Effect::Read {
+        preview
+            .warn("This sandbox cannot keep it from changing git's hooks and config, or editors' settings.");
+    }
+    if network {
+        preview.warn("It can reach the network, and so send what it reads anywhere.");
+    }
+    if !program.trusted {
+        preview.warn("This is not a program installed on your PATH. An agent may have written it.");
+    }
+}
+
+/// A send or a stop.
+pub(super) fn order(order: &TerminalOperation, job: &Job) -> Result<Prepared> {
+    let line = line_of(&job.launch);
+    let sends = order.action == TerminalAction::Send;
+    let mut preview =
+        Preview::titled(&format!("{} {}", if sends { "Type into" } else { "Stop" }, shortened(&line)));
+    preview.undoable = Some(false);
+    preview.fact("Command", &line);
+    if sends {
+        preview.fact(
+            "Input",
+            &typed(order).ok_or_else(|| Fault::new(Code::TerminalSendRequiresInput, "A send needs input"))?,
+        );
+        job.process.check_listening()?;
+        confine(&mut preview, &job.program, job.launch.network == Some(true), Effect::Mutate);
+    }
+    Ok(Prepared { preview, ..Prepared::default() })
+}
+
+fn line_of(launch: &TerminalOperation) -> String {
+    command_line(launch.command.as_deref().into_iter().chain(launch.arguments()))
+}
+
+fn shortened(line: &str) -> String {
+    line.char_indices().nth(TITLE).map_or_else(|| line.into(), |(cut, _)| format!("{}…", &line[..cut]))
+}
+
+/// Something that differs once the file at `path` has been changed or swapped.
+fn identity(path: &Path, by_content: bool) -> Option<String> {
+    let metadata = path.metadata().ok().filter(|it| it.is_file())?;
+    if !by_content || metadata.len() > HASHED_BYTES {
+        return Some(format!("{} {} {}", metadata.ino(), metadata.ctime(), metadata.ctime_nsec()));
+    }
+    let file =
+        OpenOptions::new().read(true).custom_flags(OFlags::NONBLOCK.bits().cast_signed()).open(path).ok()?;
+    files::hash(std::io::Read::take(file, metadata.len())).ok().map(|(digest, _)| digest.to_string())
+}

@@ -1,0 +1,112 @@
+//! Commands that run on after the effect that started them. They end with the host.
+
+use std::{path::PathBuf, sync::Arc, time::Instant};
+
+use melra_kernel::{
+    Permit,
+    adapter::{Confinement, Program},
+};
+use melra_protocol::{Code, Fault, Id, Output, Result, Time, limits, operation::TerminalOperation, output};
+use parking_lot::Mutex;
+
+use super::process::Process;
+use crate::sandbox::Launcher;
+
+/// Ended jobs whose output can still be read.
+const ENDED_KEPT: usize = 64;
+
+pub(super) struct Job {
+    id: Id,
+    workspace: PathBuf,
+    started_at: Time,
+    pub launch: TerminalOperation,
+    pub program: Program,
+    pub process: Arc<Process>,
+}
+
+pub(super) struct Jobs {
+    /// Oldest first.
+    all: Mutex<Vec<Arc<Job>>>,
+    on_end: Arc<dyn Fn() + Send + Sync>,
+}
+
+impl Jobs {
+    pub fn new(on_end: Arc<dyn Fn() + Send + Sync>) -> Self {
+        Self { all: Mutex::default(), on_end }
+    }
+
+    pub fn start(&self, launcher: &Launcher, permit: &Permit, launch: &TerminalOperation) -> Result<Output> {
+        let workspace = permit.confinement().workspace.clone();
+        if self.running().iter().filter(|job| job.workspace == workspace).count()
+            >= limits::JOBS_PER_WORKSPACE
+        {
+            return Err(Fault::new(
+                Code::TerminalTooManyJobs,
+                format!("{} jobs run in this workspace", limits::JOBS_PER_WORKSPACE),
+            ));
+        }
+        let program = permit
+            .located()
+            .program
+            .clone()
+            .ok_or_else(|| Fault::new(Code::InvalidInput, "The permit names no program"))?;
+        let (process, watch) = Process::start(launcher, permit, launch)?;
+        let deadline = launch.timeout_ms.map(|timeout| Instant::now() + timeout.millis());
+        let (followed, on_end) = (process.clone(), self.on_end.clone());
+        std::thread::spawn(move || {
+            watch.follow(&followed, deadline, None, || false);
+            on_end();
+        });
+
+        let job = Job {
+            id: Id::fresh(),
+            workspace,
+            started_at: Time::now(),
+            launch: launch.clone(),
+            program,
+            process,
+        };
+        let output = output! {
+            "success": true, "started": true, "jobId": job.id, "pid": job.process.pid, "command": launch.command,
+            "executable": job.program.executable, "cwd": job.process.cwd, "interactive": launch.interactive || launch.pty == Some(true),
+        };
+        let mut all = self.all.lock();
+        let mut surplus =
+            all.iter().filter(|job| job.process.ended_at().is_some()).count().saturating_sub(ENDED_KEPT);
+        all.retain(|job| {
+            let dropped = surplus > 0 && job.process.ended_at().is_some();
+            surplus -= usize::from(dropped);
+            !dropped
+        });
+        all.push(Arc::new(job));
+        Ok(output)
+    }
+
+    /// The job that an operation names. Those of other workspaces do not exist.
+    pub fn find(&self, operation: &TerminalOperation, confinement: &Confinement) -> Result<Arc<Job>> {
+        let all = self.all.lock();
+        let found =
+            all.iter().find(|job| Some(job.id) == operation.job_id && job.workspace == confinement.workspace);
+        found.cloned().ok_or_else(|| Fault::new(Code::TerminalJobNotFound, "There is no such job"))
+    }
+
+    pub fn running(&self) -> Vec<Arc<Job>> {
+        self.all.lock().iter().filter(|job| job.process.ended_at().is_none()).cloned().collect()
+    }
+}
+
+impl Job {
+    pub fn status(&self) -> Output {
+        let (process, ended_at) = (&self.process, self.process.ended_at());
+        let mut status = output! {
+            "jobId": self.id, "running": ended_at.is_none(), "pid": process.pid, "command": self.launch.command,
+            "args": self.launch.args, "cwd": process.cwd, "startedAt": self.started_at,
+            "truncated": process.printed(usize::MAX)["truncated"],
+        };
+        if let Some(at) = ended_at {
+            status.insert("endedAt".into(), at.to_string().into());
+            status.extend(process.ending().into_iter().flatten().filter(|(_, value)| !value.is_null()));
+        }
+        status
+    }
+}

@@ -1,0 +1,86 @@
+//! Finding the program that a command names, before anything judges it.
+
+use std::path::{Path, PathBuf};
+
+use melra_kernel::adapter::{Confinement, Program};
+use melra_protocol::{Code, Fault, Result, operation::TerminalOperation, receipt::Sandbox};
+use rustix::fs::{Access, access};
+
+use crate::files::resolve::{Last, resolve};
+
+pub(crate) const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+pub(super) fn find(
+    launch: &TerminalOperation,
+    confinement: &Confinement,
+    sandbox: Sandbox,
+) -> Result<Program> {
+    let (command, cwd) =
+        (launch.command.as_deref().unwrap_or_default(), working_folder(launch, confinement)?);
+    let refuse = |code, why: &str| Fault::new(code, format!("'{command}' {why}")).about(command);
+    if command.contains('\0') {
+        return Err(Fault::new(Code::TerminalInputContainsNull, "The command has a NUL in it"));
+    }
+    let name = command.rsplit('/').next().unwrap_or(command);
+    let by_name = on_path(name, &cwd, confinement).next();
+    let executable =
+        if command.contains('/') { Some(cwd.join(command).components().collect()) } else { by_name.clone() };
+    let (real, executable): (PathBuf, PathBuf) = executable
+        .and_then(|executable| Some((executable.canonicalize().ok()?, executable)))
+        .ok_or_else(|| refuse(Code::TerminalCommandNotFound, "is not on the PATH, nor a file"))?;
+    if !is_executable(&real) {
+        return Err(refuse(Code::TerminalCommandNotExecutable, "is not executable"));
+    }
+    if confinement.protects(&real) {
+        return Err(Fault::new(Code::PathProtected, format!("'{command}' is one of MELRA's own")));
+    }
+    Ok(Program {
+        trusted: by_name.is_some_and(|found| found.canonicalize().is_ok_and(|found| found == real))
+            && is_out_of_reach(&executable, confinement),
+        executable: executable.to_string_lossy().into(),
+        real: real.to_string_lossy().into(),
+        sandbox,
+    })
+}
+
+/// The executables of this name on the connection's `PATH`, in order.
+pub(crate) fn on_path<'a>(
+    name: &'a str,
+    cwd: &'a Path,
+    confinement: &'a Confinement,
+) -> impl Iterator<Item = PathBuf> + 'a {
+    let path = confinement.environment.get("PATH").map_or(DEFAULT_PATH, String::as_str);
+    std::env::split_paths(path)
+        .map(move |folder| cwd.join(folder).join(name))
+        .filter(|found| is_executable(found))
+}
+
+/// Whether no agent can have put it there: neither it nor a folder on the way to it is in their reach.
+pub(crate) fn is_out_of_reach(executable: &Path, confinement: &Confinement) -> bool {
+    let writable: Vec<PathBuf> = confinement
+        .write_paths
+        .iter()
+        .chain([&confinement.workspace])
+        .flat_map(|root| root.canonicalize())
+        .collect();
+    !executable
+        .ancestors()
+        .flat_map(Path::canonicalize)
+        .any(|step| writable.iter().any(|root| step.starts_with(root)))
+}
+
+pub(super) fn working_folder(launch: &TerminalOperation, confinement: &Confinement) -> Result<PathBuf> {
+    let given = Path::new(launch.cwd.as_deref().unwrap_or("."));
+    match resolve(given, Last::Follow, confinement) {
+        Err(fault) if fault.code == Code::PathOutsideWorkspace => Err(Fault::new(
+            Code::CwdOutsideWorkspace,
+            format!("'{}' leads outside the workspace", given.display()),
+        )),
+        Ok(folder) if !folder.is_dir() => Err(crate::os::fault(rustix::io::Errno::NOENT, given.display())),
+        resolved => resolved,
+    }
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.is_file() && access(path, Access::EXEC_OK).is_ok()
+}
