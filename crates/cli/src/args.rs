@@ -1,0 +1,121 @@
+//! The command line's grammar.
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand, ValueEnum};
+use melra_protocol::Id;
+use serde::Serialize;
+
+/// MELRA stands between AI agents and your machine.
+#[derive(Parser)]
+#[command(name = "melra")]
+pub struct Args {
+    #[command(subcommand)]
+    pub verb: Option<Verb>,
+    /// Lift policy, approval, evidence and confinement (a headless host only)
+    #[arg(long, global = true)]
+    pub unhinged: bool,
+    /// Print the version
+    #[arg(short, long)]
+    pub version: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Verb {
+    /// Serve MCP on standard input and output, starting a host if there is none
+    Serve,
+    /// Plan and execute one request
+    Run(Source),
+    /// Answer a waiting approval, on a headless host
+    Approve {
+        /// The approval's id; by default, the one that has waited longest
+        approval: Option<Id>,
+        /// Say no to all that wait
+        #[arg(long, conflicts_with = "approval")]
+        deny_all: bool,
+    },
+    /// Take back a file effect
+    Undo { task: Id },
+    /// Say whether a task with an unknown outcome happened
+    Resolve { task: Id },
+    /// List standing approvals, or revoke them
+    Allowances {
+        /// An allowance's id, or `all`
+        #[arg(long, value_name = "ID")]
+        revoke: Option<String>,
+    },
+    /// Show a task and its receipts
+    Inspect { task: Id },
+    /// Print a task and its receipts, redacted
+    Export { task: Id },
+    /// Try the policy
+    #[command(subcommand)]
+    Policy(Policy),
+    /// Check or export the signed journal
+    #[command(subcommand)]
+    Audit(Audit),
+    /// Write a policy file if there is none, and print a client's configuration
+    Init(Target),
+    /// `init`, then `doctor`
+    Setup(Target),
+    /// Check the installation
+    Doctor,
+    /// Watch a scripted agent work in a throw-away folder
+    Demo,
+    /// Print the host's status; exits 1 if there is none
+    Status,
+    /// Stop the host, and wait until it has gone
+    Stop,
+    /// Run a headless host in the foreground
+    Host {
+        /// Started by a client: leave its session, and exit when idle
+        #[arg(long, hide = true)]
+        background: bool,
+    },
+    /// Print the version
+    Version,
+}
+
+#[derive(clap::Args)]
+pub struct Source {
+    /// A JSON file; by default, standard input
+    #[arg(long, value_name = "FILE")]
+    pub request: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Policy {
+    /// Say what would happen to a request, and run nothing
+    Test(Source),
+}
+
+#[derive(Subcommand)]
+pub enum Audit {
+    /// Check the store, or an export; exits 1 if it was altered
+    Verify {
+        /// An export to check
+        #[arg(long)]
+        file: Option<PathBuf>,
+        /// The public key that must have signed it; by default, this home's
+        #[arg(long, requires = "file", value_name = "PUBLIC")]
+        key: Option<String>,
+    },
+    /// Print the journal as JSON Lines, ending in its signed head
+    Export,
+}
+
+#[derive(clap::Args)]
+pub struct Target {
+    #[arg(long, value_enum, default_value = "generic")]
+    pub client: ClientKind,
+}
+
+#[derive(Clone, Copy, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ClientKind {
+    Claude,
+    Cursor,
+    Vscode,
+    Codex,
+    Generic,
+}

@@ -1,0 +1,53 @@
+//! `approve`, `resolve` and `allowances`.
+
+use melra_protocol::{
+    Code, Fault, Id, Result,
+    allowance::{Listed, Source},
+    output,
+    question::Question,
+    task::{Proof, Status, Task},
+};
+use melra_server::socket::PersonCall;
+
+use crate::{
+    context::{Context, Exit, is_desktop, print},
+    prompt,
+};
+
+pub fn approve(context: &Context, id: Option<Id>) -> Result<Exit> {
+    let person = context.person()?;
+    let question: Question = person.call(PersonCall::Question(id))?;
+    if is_desktop(&person)? {
+        return Err(Fault::new(Code::ApprovalNeedsDesktop, "The desktop app is running"));
+    }
+    let approved = prompt::ask(&person, &question)?;
+    print(&output! {"approvalId": question.id, "approved": approved}, Exit::Success)
+}
+
+pub fn deny_all(context: &Context) -> Result<Exit> {
+    let denied: usize = context.person()?.call(PersonCall::DenyAll)?;
+    print(&output! {"denied": denied}, Exit::Success)
+}
+
+pub fn resolve(context: &Context, id: Id) -> Result<Exit> {
+    let person = context.person()?;
+    prompt::settle(&person, &person.call(PersonCall::AskOutcome(id))?)?;
+    let (task, proof): (Task, Proof) = person.call(PersonCall::Inspect(id))?;
+    let exit = if task.status == Status::RecoveryRequired { Exit::NotVerified } else { Exit::Success };
+    print(&output! {"task": task, "receipts": proof.receipts}, exit)
+}
+
+pub fn allowances(context: &Context, revoke: Option<String>) -> Result<Exit> {
+    let person = context.person()?;
+    let list = || person.call::<Vec<Listed>>(PersonCall::Allowances(context.settings.clone()));
+    let revoked = match revoke {
+        Some(all) if all == "all" => {
+            list()?.into_iter().filter(|it| it.source == Source::Prompt).map(|it| it.id).collect()
+        }
+        named => Vec::from_iter(named),
+    };
+    revoked.iter().try_for_each(|id| person.call::<()>(PersonCall::Revoke(id.clone())))?;
+    let mut result = output! {"allowances": list()?};
+    result.extend((!revoked.is_empty()).then(|| ("revoked".into(), revoked.into())));
+    print(&result, Exit::Success)
+}

@@ -1,0 +1,166 @@
+//! `doctor`: checks each part as a client would meet it.
+
+use std::os::unix::fs::PermissionsExt;
+
+use melra_adapters::sandbox::Launcher;
+use melra_kernel::{adapter::Confinement, load_policy, workspace_root};
+use melra_protocol::{
+    Output, Result, VERSION,
+    console::{HostStatus, KeySource, SandboxReport},
+    output,
+    policy::{ApprovalChannel, Policy},
+};
+use melra_server::{environment, socket::HostCall};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::{
+    context::{Context, Exit, own_program, print},
+    mcp_client::McpClient,
+};
+
+const LIMIT: &str = "A program that runs unconfined as your user, such as an agent with its own shell, can act without \
+    MELRA and can fake keystrokes.";
+
+#[derive(Serialize)]
+#[serde(tag = "status", content = "detail", rename_all = "lowercase")]
+enum Finding {
+    Pass(String),
+    Warn(String),
+    Fail(String),
+}
+
+#[derive(Serialize)]
+struct Check {
+    name: &'static str,
+    #[serde(flatten)]
+    finding: Finding,
+}
+
+fn found<T, E: ToString>(result: &Result<T, E>, judge: impl FnOnce(&T) -> Finding) -> Finding {
+    result.as_ref().map_or_else(|error| Finding::Fail(error.to_string()), judge)
+}
+
+pub fn doctor(context: &Context) -> Result<Exit> {
+    let (report, exit) = examine(context);
+    print(&report, exit)
+}
+
+pub fn examine(context: &Context) -> (Output, Exit) {
+    let Context { home, settings } = context;
+    let policy = load_policy(home, settings.policy.as_deref());
+    let rules = policy.clone().unwrap_or_default();
+    let workspace = workspace_root(settings, &rules);
+    let host = context.person().and_then(|person| person.call::<HostStatus>(HostCall::Status));
+    let store = host.clone().and_then(|host| host.fault.map_or(Ok(host.kernel), Err));
+    let handshake =
+        store.clone().map_err(|fault| fault.to_string()).and_then(|_| handshake(settings.unhinged));
+    let posture =
+        handshake.as_ref().map(|(_, capabilities)| capabilities["policy"].clone()).unwrap_or_default();
+    let unhinged = posture["unhinged"].as_bool().unwrap_or(settings.unhinged || rules.unhinged);
+    let confinement = Confinement {
+        workspace: workspace.clone().unwrap_or_default(),
+        environment: settings.environment.clone(),
+        ..Confinement::default()
+    };
+    let policy_file =
+        settings.policy.clone().or_else(|| Some(home.policy_file()).filter(|path| path.exists()));
+
+    let checks = [
+        ("node", Finding::Pass("not needed".into())),
+        ("guardrails", guardrails(&rules, unhinged, &posture)),
+        ("workspace", found(&workspace, |path| Finding::Pass(path.display().to_string()))),
+        (
+            "data-directory",
+            found(&home.path().metadata(), |folder| match folder.permissions().mode() & 0o077 {
+                0 => Finding::Pass(home.path().display().to_string()),
+                _ => Finding::Warn(format!(
+                    "other users can look into {}; run chmod 700 on it",
+                    home.path().display()
+                )),
+            }),
+        ),
+        ("sqlite", found(&store, |_| Finding::Pass(home.store_file().display().to_string()))),
+        ("browser", Finding::Warn("this version has no browser effects".into())),
+        ("computer", Finding::Warn("this version has no computer effects".into())),
+        (
+            "policy",
+            found(&policy, |_| {
+                Finding::Pass(policy_file.map_or("the defaults".into(), |path| path.display().to_string()))
+            }),
+        ),
+        (
+            "host",
+            found(&host, |host| {
+                Finding::Pass(format!("{}, version {}, pid {}", host.kind, host.version, host.pid))
+            }),
+        ),
+        ("key", found(&store, |store| key(context, store.key_source))),
+        (
+            "sandbox",
+            found(&own_program(), |program| sandbox(&Launcher::new(program.clone()).report(&confinement))),
+        ),
+        (
+            "mcp",
+            found(&handshake, |(tools, _)| {
+                Finding::Pass(format!("shook hands through the shim, which lists {tools} tools"))
+            }),
+        ),
+    ];
+    let ready = !checks.iter().any(|(_, finding)| matches!(finding, Finding::Fail(_)));
+    let checks = checks.map(|(name, finding)| Check { name, finding });
+    let report = output! {"product": "MELRA", "version": VERSION, "ready": ready, "unhinged": unhinged, "checks": checks, "limit": LIMIT};
+    (report, if ready { Exit::Success } else { Exit::Failure })
+}
+
+/// The number of tools that the shim lists, and the host's capabilities as it relays them.
+fn handshake(unhinged: bool) -> Result<(usize, Value), String> {
+    let sets = environment::tool_sets().map_err(|fault| fault.to_string())?;
+    let shake = || {
+        let tools = if sets.everyday { "kernel,everyday" } else { "kernel" };
+        let mut client = McpClient::start("melra doctor", |shim| {
+            shim.env("MELRA_TOOLS", tools).args(unhinged.then_some("--unhinged"))
+        })?;
+        let listed = client.request("tools/list", &json!({}))?["tools"].as_array().map_or(0, Vec::len);
+        Ok(client.call("melra_capabilities", &json!({}))?.map(|capabilities| (listed, capabilities)))
+    };
+    shake().unwrap_or_else(|fault: melra_protocol::Fault| Err(fault.to_string()))
+}
+
+fn guardrails(policy: &Policy, unhinged: bool, posture: &Value) -> Finding {
+    if unhinged {
+        Finding::Warn("UNHINGED: policy, approval, evidence and confinement are off".into())
+    } else if policy.approval_channel == ApprovalChannel::Client {
+        Finding::Warn(
+            "approvalChannel is \"client\": the client approves its own effects, and no person is asked"
+                .into(),
+        )
+    } else if let Some(ignored) = posture["unhingedIgnored"].as_str() {
+        Finding::Warn(ignored.into())
+    } else {
+        Finding::Pass("a person approves each change, or gives an allowance for it".into())
+    }
+}
+
+fn key(context: &Context, source: Option<KeySource>) -> Finding {
+    match source {
+        Some(KeySource::Keychain) => Finding::Pass("in the OS keychain".into()),
+        Some(KeySource::Environment) => Finding::Pass("from MELRA_PAYLOAD_KEY".into()),
+        Some(KeySource::File) => Finding::Warn(format!(
+            "in {}, since no keychain was to be had; whoever can read that file can open the store",
+            context.home.key_file().display()
+        )),
+        None => Finding::Fail("the host is still waiting for it; the keychain may need unlocking".into()),
+    }
+}
+
+fn sandbox(report: &SandboxReport) -> Finding {
+    if report.limitations.is_empty() {
+        return Finding::Pass(report.sandbox.to_string());
+    }
+    Finding::Warn(format!(
+        "{}, since bubblewrap is missing or does not work here: {}",
+        report.sandbox,
+        report.limitations.join("; ")
+    ))
+}

@@ -1,0 +1,62 @@
+//! `melra`: the command line, the stdio shim and the headless host.
+
+mod args;
+mod commands;
+mod context;
+mod mcp_client;
+mod prompt;
+
+use std::process::ExitCode;
+
+use args::{Args, Audit, Policy, Verb};
+use clap::{CommandFactory, Parser, error::ErrorKind};
+use commands::{approvals, audit, demo, doctor, host, init, tasks};
+use context::{Context, Exit, say};
+use melra_adapters::sandbox;
+use melra_protocol::{Result, VERSION, text::visible_lines};
+
+fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|first| first == sandbox::SUPERVISE) {
+        return sandbox::supervise();
+    }
+    let outcome = match Args::try_parse() {
+        Ok(args) => run(args).map_err(|fault| fault.to_string()),
+        Err(help) if help.kind() == ErrorKind::DisplayHelp => say(help).map_err(|fault| fault.to_string()),
+        Err(mistake) => Err(mistake.to_string().trim_start_matches("error: ").trim_end().into()),
+    };
+    match outcome {
+        Ok(exit) => ExitCode::from(exit as u8),
+        Err(message) => {
+            eprintln!("melra: {}", visible_lines(&message));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(args: Args) -> Result<Exit> {
+    let context = || Context::new(args.unhinged);
+    match args.verb.filter(|_| !args.version) {
+        None if args.version => say(VERSION),
+        None => say(Args::command().render_help()),
+        Some(Verb::Version) => say(VERSION),
+        Some(Verb::Serve) => host::serve(context()?),
+        Some(Verb::Host { background }) => host::run(&context()?, background),
+        Some(Verb::Status) => host::status(&context()?),
+        Some(Verb::Stop) => host::stop(&context()?),
+        Some(Verb::Run(source)) => tasks::run(&context()?, &source),
+        Some(Verb::Inspect { task }) => tasks::inspect(&context()?, task, true),
+        Some(Verb::Export { task }) => tasks::inspect(&context()?, task, false),
+        Some(Verb::Undo { task }) => tasks::undo(&context()?, task),
+        Some(Verb::Policy(Policy::Test(source))) => tasks::forecast(&context()?, &source),
+        Some(Verb::Approve { deny_all: true, .. }) => approvals::deny_all(&context()?),
+        Some(Verb::Approve { approval, .. }) => approvals::approve(&context()?, approval),
+        Some(Verb::Resolve { task }) => approvals::resolve(&context()?, task),
+        Some(Verb::Allowances { revoke }) => approvals::allowances(&context()?, revoke),
+        Some(Verb::Audit(Audit::Verify { file, key })) => audit::verify(&context()?, file.as_deref(), key),
+        Some(Verb::Audit(Audit::Export)) => audit::export(&context()?),
+        Some(Verb::Init(target)) => init::init(&context()?, target.client),
+        Some(Verb::Setup(target)) => init::setup(&context()?, target.client),
+        Some(Verb::Doctor) => doctor::doctor(&context()?),
+        Some(Verb::Demo) => demo::demo(&context()?),
+    }
+}

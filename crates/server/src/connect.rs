@@ -1,0 +1,97 @@
+//! Reaching a home's host, and starting one if there is none.
+
+use std::{
+    io::{BufRead, BufReader},
+    path::Path,
+    process::{Command, Stdio},
+    sync::mpsc,
+    thread,
+    time::{Duration, Instant},
+};
+
+use melra_kernel::Home;
+use melra_protocol::{Code, Fault, Result};
+
+use crate::{
+    environment,
+    login::Login,
+    socket::{Link, Role},
+};
+
+/// How long a host has to come up. A keychain may be waiting to be unlocked.
+const PATIENCE: Duration = Duration::from_secs(30);
+const RETRY: Duration = Duration::from_millis(10);
+
+/// The flag that tells a host that a client started it, rather than the person.
+pub const BACKGROUND: &str = "--background";
+
+/// Connects to the host. With none, starts the desktop app if it can be shown, and a headless host if not.
+pub fn connect(home: &Home, role: &Role) -> Result<Link> {
+    let deadline = Instant::now() + PATIENCE;
+    let mut desktop_failed = false;
+    while Instant::now() < deadline {
+        if let Some(link) = Link::open(home, role)? {
+            return Ok(link);
+        }
+        // A lock that is held with no socket to go with it is a host on its way up or down.
+        if home.lock_desktop()?.is_none() || home.lock_host()?.is_none() {
+            thread::sleep(RETRY);
+            continue;
+        }
+        let login = Login::find();
+        let shown = !desktop_failed && !environment::is_on("MELRA_HEADLESS") && login.is_graphical();
+        match shown.then(|| environment::program("melra-desktop")).flatten() {
+            Some(desktop) => desktop_failed = start(&desktop, &[BACKGROUND], home, &login, deadline).is_err(),
+            None => {
+                let this = environment::program("melra")
+                    .ok_or_else(|| unavailable("The `melra` program cannot be found"))?;
+                start(&this, &["host", BACKGROUND], home, &login, deadline)?;
+            }
+        }
+    }
+    Err(unavailable("The host did not come up in time"))
+}
+
+/// Tells whoever started this host how that went. They wait for this one line.
+pub fn announce(outcome: Result<(), &Fault>) {
+    use std::io::Write;
+    // They may have given up and gone.
+    _ = writeln!(std::io::stdout(), "{}", serde_json::json!(outcome));
+}
+
+/// Leaves the session of the client that started this host, so as to outlive it.
+pub fn detach() {
+    // It fails only for a process that leads its own group already.
+    _ = rustix::process::setsid();
+}
+
+fn start(program: &Path, args: &[&str], home: &Home, login: &Login, deadline: Instant) -> Result<()> {
+    let mut command = Command::new(program);
+    command.args(args).envs(&login.0).env("MELRA_HOME", home.path()).current_dir("/");
+    // These are one connection's settings, and the desktop app would take them for the person's word.
+    for name in ["MELRA_WORKSPACE", "MELRA_POLICY", "MELRA_UNHINGED"] {
+        command.env_remove(name);
+    }
+    let spawned = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+    let mut host =
+        spawned.map_err(|error| unavailable(&format!("{} did not start: {error}", program.display())))?;
+    let (sender, announced) = mpsc::channel();
+    thread::spawn(move || {
+        let lines = host
+            .stdout
+            .take()
+            .into_iter()
+            .flat_map(|stdout| BufReader::new(stdout).lines().map_while(Result::ok));
+        _ = sender.send(lines.filter_map(|line| serde_json::from_str::<Result<()>>(&line).ok()).next());
+        host.wait()
+    });
+    match announced.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+        Ok(Some(outcome)) => outcome,
+        Ok(None) => Err(unavailable(&format!("{} ended as it started", program.display()))),
+        Err(_) => Err(unavailable("The host is still starting; the keychain may be waiting to be unlocked")),
+    }
+}
+
+fn unavailable(cause: &str) -> Fault {
+    Fault::new(Code::HostUnavailable, cause)
+}

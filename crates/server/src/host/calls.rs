@@ -1,0 +1,82 @@
+//! What each call on the socket does.
+
+use melra_kernel::{Agent, Caller};
+use melra_protocol::{Code, Fault, Result, console::HostKind, parse, question::Question, settings::Client};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Host, Leaving, Window};
+use crate::{
+    socket::{AgentCall, Call, HostCall, PersonCall},
+    tools::{self, ToolSets},
+};
+
+pub(super) fn caller_for(call: &Call) -> Caller {
+    match call {
+        Call::Agent { call: AgentCall::Submit { wait: false, .. }, .. } => Caller::impatient(),
+        _ => Caller::default(),
+    }
+}
+
+pub(super) fn agent(agent: &Agent, sets: ToolSets, call: AgentCall, caller: &Caller) -> Result<Value> {
+    match call {
+        AgentCall::Tool { name, arguments } => {
+            tools::call(agent, sets, &name, arguments, caller).map(Value::String)
+        }
+        AgentCall::Forecast(request) => json(agent.forecast(parse::input(request)?, caller)?),
+        AgentCall::Submit { request, .. } => json(agent.submit(parse::input(request)?, caller)?),
+        AgentCall::Join(task) => json(agent.join(task, None, caller)?),
+    }
+}
+
+pub(super) fn person(host: &Host, call: PersonCall, caller: &Caller) -> Result<Value> {
+    let (operator, desktop) = (host.await_operator()?, host.kind == HostKind::Desktop);
+    // With the desktop app, its window is the only place that shows a phrase or takes one.
+    let ask = |mut question: Question| {
+        if desktop {
+            question.phrase.clear();
+            (host.show)(Window::Prompt);
+        }
+        json(question)
+    };
+    match call {
+        PersonCall::Approve(_) if desktop => {
+            Err(Fault::new(Code::ApprovalNeedsDesktop, "The desktop app is running"))
+        }
+        PersonCall::Approve(answer) => json(operator.approve(&answer)?),
+        PersonCall::Question(id) => ask(operator.question(id)?),
+        PersonCall::AskOutcome(task) => ask(operator.request_outcome(task)?),
+        PersonCall::AwaitAnswer(id) => {
+            operator.await_answer(id, caller);
+            Ok(Value::Null)
+        }
+        PersonCall::Deny { id, note } => json(operator.deny(id, note.as_deref())?),
+        PersonCall::DenyAll => json(operator.deny_all()?),
+        PersonCall::Inspect(task) => json(operator.inspect(task)?),
+        PersonCall::Detail(task) => json(operator.detail(task)?),
+        PersonCall::UndoRequest(task) => json(operator.undo_request(task)?),
+        PersonCall::Allowances(settings) => {
+            let _connected = operator.connect(settings, Client::default());
+            json(operator.allowances()?)
+        }
+        PersonCall::Revoke(id) => json(operator.revoke(&id)?),
+        PersonCall::Audit => json(operator.audit()?),
+        PersonCall::JournalHead => json(operator.journal_head()?),
+        PersonCall::Journal { after, through } => json(operator.journal(after, through)?),
+    }
+}
+
+pub(super) fn host(host: &Host, call: HostCall) -> Result<Value> {
+    match call {
+        HostCall::Status => {}
+        HostCall::Stop => host.ask_to_stop(),
+        HostCall::HandOver if host.kind == HostKind::Desktop => {}
+        HostCall::HandOver => host.update(|state| state.leaving = state.leaving.max(Leaving::OnceDrained)),
+        HostCall::ShowConsole => (host.show)(Window::Console),
+    }
+    json(host.status())
+}
+
+fn json(answer: impl Serialize) -> Result<Value> {
+    serde_json::to_value(answer).map_err(|error| Fault::new(Code::InternalError, error))
+}

@@ -1,0 +1,67 @@
+//! Where the socket is, and who is at its other end.
+//!
+//! It lies in the home. So a client finds it with no variable but `HOME`, and whatever keeps a command
+//! out of the home keeps it from the socket.
+
+use std::{
+    fs, io,
+    os::unix::{
+        fs::{PermissionsExt, symlink},
+        net::{UnixListener, UnixStream},
+    },
+    path::{Path, PathBuf},
+};
+
+use melra_kernel::Home;
+
+const NAME: &str = "host.sock";
+/// The longest path that fits a socket address on every Unix.
+const LONGEST: usize = 100;
+
+/// Binds the socket. The caller holds the host lock, so one that is there already is a dead host's.
+pub(crate) fn listen(home: &Home) -> io::Result<UnixListener> {
+    remove(home);
+    let listener = at_short_path(home, |path| UnixListener::bind(path))?;
+    fs::set_permissions(home.path().join(NAME), fs::Permissions::from_mode(0o600))?;
+    Ok(listener)
+}
+
+pub(crate) fn connect(home: &Home) -> io::Result<UnixStream> {
+    at_short_path(home, |path| UnixStream::connect(path))
+}
+
+pub(crate) fn remove(home: &Home) {
+    _ = fs::remove_file(home.path().join(NAME));
+}
+
+/// A home with a long path is reached through a link that lasts for the one call.
+fn at_short_path<T>(home: &Home, open: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    let direct = home.path().join(NAME);
+    if direct.as_os_str().len() <= LONGEST {
+        return open(&direct);
+    }
+    let folder = tempfile::tempdir_in("/tmp")?;
+    symlink(home.path(), folder.path().join("home"))?;
+    open(&folder.path().join("home").join(NAME))
+}
+
+/// The program that started the connecting process. It fails if that process is another user's.
+#[cfg(target_os = "linux")]
+pub(crate) fn program_behind(stream: &UnixStream) -> io::Result<Option<PathBuf>> {
+    let peer = rustix::net::sockopt::socket_peercred(stream)?;
+    if peer.uid != rustix::process::geteuid() {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    let status =
+        fs::read_to_string(format!("/proc/{}/status", peer.pid.as_raw_nonzero())).unwrap_or_default();
+    let parent = status.lines().find_map(|line| line.strip_prefix("PPid:"));
+    let program = parent.and_then(|pid| fs::read_link(format!("/proc/{}/exe", pid.trim())).ok());
+    // A program that was upgraded while it ran is still that program.
+    Ok(program.map(|path| path.to_string_lossy().trim_end_matches(" (deleted)").into()))
+}
+
+/// Elsewhere the socket's mode keeps other users out, and a client is known by its name alone.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn program_behind(_stream: &UnixStream) -> io::Result<Option<PathBuf>> {
+    Ok(None)
+}

@@ -1,0 +1,125 @@
+//! A client's end of the socket.
+
+use std::{
+    collections::HashMap,
+    io::{self, BufRead, BufReader, Write},
+    net::Shutdown,
+    os::unix::net::UnixStream,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+        mpsc,
+    },
+    thread,
+};
+
+use melra_kernel::Home;
+use melra_protocol::{Code, Fault, Result, VERSION, parse};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Call, Frame, Reply, Role, endpoint};
+use crate::host::{FRAME_BYTES, SUCCEEDED};
+
+type OnReply = Box<dyn FnOnce(Result<Value>) + Send>;
+
+/// One connection, on which many calls may wait at once.
+pub struct Link {
+    stream: Mutex<UnixStream>,
+    /// Absent once the host has gone.
+    waiting: Arc<Mutex<Option<HashMap<u64, OnReply>>>>,
+    next_id: AtomicU64,
+}
+
+impl Link {
+    /// Connects, if a host is listening.
+    pub fn open(home: &Home, role: &Role) -> Result<Option<Self>> {
+        let failed = |error: io::Error| {
+            Fault::new(Code::HostUnavailable, format!("Cannot reach the host's socket: {error}"))
+        };
+        let stream = match endpoint::connect(home) {
+            Err(error)
+                if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused) =>
+            {
+                return Ok(None);
+            }
+            connected => connected.map_err(failed)?,
+        };
+        let replies = BufReader::new(stream.try_clone().map_err(failed)?);
+        let link = Self {
+            stream: Mutex::new(stream),
+            waiting: Arc::new(Mutex::new(Some(HashMap::new()))),
+            next_id: 0.into(),
+        };
+        let waiting = link.waiting.clone();
+        thread::spawn(move || {
+            for Reply { id, result } in
+                replies.lines().map_while(|line| serde_json::from_str(&line.ok()?).ok())
+            {
+                let on_reply = waiting.lock().as_mut().and_then(|waiting| waiting.remove(&id));
+                if let Some(on_reply) = on_reply {
+                    on_reply(result);
+                }
+            }
+            let abandoned = waiting.lock().take();
+            abandoned.into_iter().flatten().for_each(|(_, on_reply)| on_reply(Err(lost())));
+        });
+        match link.write(&Frame::Hello { version: VERSION.into(), role: role.clone() }) {
+            Err(fault) if fault.code == Code::HostStopping => Ok(None),
+            written => written.map(|()| Some(link)),
+        }
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.waiting.lock().is_some()
+    }
+
+    /// Makes a call and waits for its answer.
+    pub fn call<T: DeserializeOwned>(&self, call: impl Into<Call>) -> Result<T> {
+        let (sender, answer) = mpsc::channel();
+        self.send(call.into(), Box::new(move |result| _ = sender.send(result)))?;
+        serde_json::from_value(answer.recv().map_err(|_| lost())??).map_err(|error| {
+            Fault::new(Code::HostVersionMismatch, format!("The host's answer is not understood: {error}"))
+        })
+    }
+
+    /// Sends a call, and returns its id.
+    pub(crate) fn send(&self, call: Call, on_reply: OnReply) -> Result<u64> {
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        self.waiting.lock().as_mut().ok_or_else(undelivered)?.insert(id, on_reply);
+        self.write(&Frame::Call { id, call })
+            .map(|()| id)
+            .inspect_err(|_| drop(self.waiting.lock().as_mut().map(|waiting| waiting.remove(&id))))
+    }
+
+    pub(crate) fn hang_up(&self, id: u64) {
+        // If the host has gone, nothing waits there either.
+        _ = self.write(&Frame::HangUp { id });
+    }
+
+    fn write(&self, frame: &Frame) -> Result<()> {
+        let mut line = serde_json::to_vec(frame).map_err(|error| Fault::new(Code::InvalidInput, error))?;
+        if line.len() > FRAME_BYTES {
+            return Err(parse::too_large());
+        }
+        line.push(b'\n');
+        let mut stream = self.stream.lock();
+        stream.write_all(&line).map_err(|_| undelivered())
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        _ = self.stream.lock().shutdown(Shutdown::Both);
+    }
+}
+
+fn lost() -> Fault {
+    Fault::new(Code::HostConnectionLost, "The host went away during this call")
+}
+
+/// The call never reached a host, so the next one may be given it.
+fn undelivered() -> Fault {
+    Fault::new(Code::HostStopping, "The host has gone").about(SUCCEEDED)
+}

@@ -1,0 +1,115 @@
+//! The socket between a host and its clients: one JSON frame a line.
+//!
+//! Both ends are MELRA's own programs, and must be the same version. It is not a public interface.
+
+pub(crate) mod endpoint;
+mod link;
+
+pub use link::Link;
+use melra_protocol::{Id, Result, question::Answer, settings::Settings};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::tools::ToolSets;
+
+/// What a connection is for. It is fixed by the first frame.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Role {
+    Agent { settings: Settings, tools: ToolSets },
+    Person,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Frame {
+    Hello {
+        version: String,
+        role: Role,
+    },
+    Call {
+        id: u64,
+        call: Call,
+    },
+    /// The caller no longer waits for this call.
+    HangUp {
+        id: u64,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Reply {
+    pub id: u64,
+    pub result: Result<Value>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Call {
+    /// `client` is the name that the agent's program gives itself.
+    Agent {
+        client: String,
+        call: AgentCall,
+    },
+    Person(PersonCall),
+    /// These work across versions, and whether or not the store is open.
+    Host(HostCall),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum AgentCall {
+    Tool {
+        name: String,
+        arguments: Value,
+    },
+    Forecast(Value),
+    /// Plans and executes a request; with `wait`, waiting for the person as the policy says.
+    Submit {
+        request: Value,
+        wait: bool,
+    },
+    Join(Id),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum PersonCall {
+    Question(Option<Id>),
+    AskOutcome(Id),
+    AwaitAnswer(Id),
+    Approve(Answer),
+    Deny {
+        id: Id,
+        note: Option<String>,
+    },
+    DenyAll,
+    Inspect(Id),
+    Detail(Id),
+    UndoRequest(Id),
+    /// Those of the policy that these settings lead to are listed too.
+    Allowances(Settings),
+    Revoke(String),
+    Audit,
+    JournalHead,
+    Journal {
+        after: i64,
+        through: i64,
+    },
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub enum HostCall {
+    Status,
+    Stop,
+    /// Asks a headless host to stop once nothing runs, so that the desktop app can take over.
+    HandOver,
+    ShowConsole,
+}
+
+impl From<PersonCall> for Call {
+    fn from(call: PersonCall) -> Self {
+        Self::Person(call)
+    }
+}
+
+impl From<HostCall> for Call {
+    fn from(call: HostCall) -> Self {
+        Self::Host(call)
+    }
+}

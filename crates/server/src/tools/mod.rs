@@ -1,0 +1,111 @@
+//! The MCP tools. They hold an [`Agent`] and nothing else, so none of them can approve.
+
+/// Declares a tool from its handler, whose second parameter is its input.
+macro_rules! tool {
+    ($name:literal, $title:literal, $hints:expr, $input:ty, $handler:expr, $description:literal) => {
+        Tool {
+            name: $name,
+            title: $title,
+            description: $description,
+            hints: $hints,
+            schema: melra_protocol::schema::inlined::<$input>,
+            run: |scope, arguments| super::handle::<$input, _>(scope, arguments, $handler),
+        }
+    };
+}
+
+mod everyday;
+mod kernel;
+
+use std::str::FromStr;
+
+use melra_kernel::{Agent, Caller};
+use melra_protocol::{Code, Fault, Output, Result, parse};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+/// The tools that a connection is offered.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct ToolSets {
+    pub kernel: bool,
+    pub everyday: bool,
+}
+
+impl ToolSets {
+    pub(crate) fn tools(self) -> impl Iterator<Item = &'static Tool> {
+        let sets = [(self.kernel, kernel::TOOLS), (self.everyday, everyday::TOOLS)];
+        sets.into_iter().filter(|(chosen, _)| *chosen).flat_map(|(_, tools)| tools)
+    }
+}
+
+impl FromStr for ToolSets {
+    type Err = Fault;
+
+    fn from_str(list: &str) -> Result<Self> {
+        let mut names =
+            list.split(',').map(|name| name.trim().to_lowercase()).filter(|name| !name.is_empty());
+        names.try_fold(Self::default(), |sets, name| match name.as_str() {
+            "kernel" => Ok(Self { kernel: true, ..sets }),
+            "everyday" => Ok(Self { everyday: true, ..sets }),
+            other => Err(Fault::new(
+                Code::InvalidInput,
+                format!("MELRA_TOOLS names `{other}`; the sets are `kernel` and `everyday`"),
+            )),
+        })
+    }
+}
+
+pub(crate) struct Tool {
+    pub name: &'static str,
+    pub title: &'static str,
+    pub description: &'static str,
+    pub hints: Hints,
+    pub schema: fn() -> Output,
+    run: fn(Scope<'_>, Value) -> Result<String>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Hints {
+    pub read_only: bool,
+    pub idempotent: bool,
+    /// It performs effects, which may be destructive and may reach beyond MELRA.
+    pub acts: bool,
+}
+
+impl Hints {
+    const READS: Self = Self { read_only: true, idempotent: false, acts: false };
+    const LOOKS_UP: Self = Self { read_only: true, idempotent: true, acts: false };
+    const CONTROLS: Self = Self { read_only: false, idempotent: true, acts: false };
+    const ACTS: Self = Self { read_only: false, idempotent: false, acts: true };
+}
+
+/// What a tool's handler works with.
+#[derive(Clone, Copy)]
+struct Scope<'a> {
+    agent: &'a Agent,
+    caller: &'a Caller,
+    sets: ToolSets,
+}
+
+/// Runs a tool, and returns its result as compact JSON.
+pub(crate) fn call(
+    agent: &Agent,
+    sets: ToolSets,
+    name: &str,
+    arguments: Value,
+    caller: &Caller,
+) -> Result<String> {
+    let tool = sets.tools().find(|tool| tool.name == name);
+    let tool =
+        tool.ok_or_else(|| Fault::new(Code::InvalidInput, format!("There is no tool `{name:.100}`")))?;
+    (tool.run)(Scope { agent, caller, sets }, arguments)
+}
+
+fn handle<I: DeserializeOwned, O: Serialize>(
+    scope: Scope<'_>,
+    arguments: Value,
+    handler: fn(Scope<'_>, I) -> Result<O>,
+) -> Result<String> {
+    serde_json::to_string(&handler(scope, parse::input(arguments)?)?)
+        .map_err(|error| Fault::new(Code::InternalError, error))
+}

@@ -1,0 +1,118 @@
+//! `cargo xtask run` and `cargo xtask test`. It has no dependencies, so it builds before any system
+//! package is installed.
+
+mod packages;
+
+use std::{
+    env,
+    error::Error,
+    path::{Path, PathBuf},
+    process::{Command, ExitCode, Stdio},
+    thread,
+    time::Duration,
+};
+
+type Outcome = Result<(), Box<dyn Error>>;
+
+const USAGE: &str = "usage: cargo xtask run | test
+  run   build, start the app (or, with no display, a headless host) and run the demo
+  test  run every check";
+
+fn main() -> ExitCode {
+    let args: Vec<String> = env::args().skip(1).collect();
+    let outcome = match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["run"] => run(),
+        ["test"] => test(),
+        _ => Err(USAGE.into()),
+    };
+    if let Err(error) = &outcome {
+        eprintln!("xtask: {error}");
+    }
+    ExitCode::from(u8::from(outcome.is_err()))
+}
+
+fn run() -> Outcome {
+    let graphical = cfg!(target_os = "macos")
+        || ["DISPLAY", "WAYLAND_DISPLAY"]
+            .iter()
+            .any(|name| env::var_os(name).is_some_and(|it| !it.is_empty()));
+    packages::ensure(if graphical {
+        &[packages::HEADLESS, packages::DESKTOP]
+    } else {
+        &[packages::HEADLESS]
+    })?;
+    step(cargo(&["build", "--locked"]).args(if graphical {
+        &["--workspace", "--exclude", "xtask"][..]
+    } else {
+        &["--package", "melra"]
+    }))?;
+    let programs = env::current_exe()?.parent().map(Path::to_owned).unwrap_or_default();
+    let melra = |verb| {
+        let mut command = Command::new(programs.join("melra"));
+        command.arg(verb).envs((!graphical).then_some(("MELRA_HEADLESS", "1")));
+        command
+    };
+    if graphical {
+        eprintln!("==> starting the app; it stays in the tray until you quit it");
+        let mut app = Command::new(programs.join("melra-desktop"));
+        std::os::unix::process::CommandExt::process_group(&mut app, 0);
+        let mut app = app.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        let serving = || {
+            melra("status")
+                .output()
+                .is_ok_and(|status| String::from_utf8_lossy(&status.stdout).contains("\"desktop\""))
+        };
+        for _ in 0..300 {
+            if serving() || app.try_wait()?.is_some() {
+                break;
+            }
+            thread::sleep(Duration::from_millis(100));
+        }
+    } else {
+        eprintln!("==> there is no display, so the demo runs on a headless host");
+    }
+    step(&mut melra("demo"))
+}
+
+fn test() -> Outcome {
+    packages::ensure(&[packages::HEADLESS, packages::DESKTOP, packages::TESTS])?;
+    let npm = |args: &[&str]| step(Command::new("npm").args(args).current_dir(root().join("tests/node")));
+    step(&mut cargo(&["fmt", "--all", "--check"]))?;
+    npm(&["ci", "--no-audit", "--no-fund"])?;
+    npm(&["run", "lint"])?;
+    npm(&["run", "typecheck"])?;
+    step(&mut cargo(&["clippy", "--locked", "--workspace", "--all-targets", "--", "--deny", "warnings"]))?;
+    step(&mut cargo(&["test", "--locked", "--workspace", "--no-fail-fast"]))
+}
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+fn cargo(args: &[&str]) -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    command.args(args).current_dir(root());
+    // These describe xtask itself, and build scripts that watch them would all run again.
+    for (name, _) in env::vars_os().filter(|(name, _)| {
+        ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|it| name.to_string_lossy().starts_with(it))
+    }) {
+        command.env_remove(name);
+    }
+    command
+}
+
+/// Says what it runs, runs it, and fails if that does.
+fn step(command: &mut Command) -> Outcome {
+    let name = Path::new(command.get_program()).file_name().unwrap_or_default();
+    let line = [name]
+        .into_iter()
+        .chain(command.get_args())
+        .map(|word| word.to_string_lossy())
+        .collect::<Vec<_>>()
+        .join(" ");
+    eprintln!("==> {line}");
+    match command.status().map_err(|error| format!("cannot run `{line}`: {error}"))? {
+        status if status.success() => Ok(()),
+        status => Err(format!("`{line}` failed ({status})").into()),
+    }
+}

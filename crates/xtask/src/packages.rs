@@ -1,0 +1,69 @@
+//! The system packages that building, running and testing need, by their names on Debian and Ubuntu.
+
+use std::process::Command;
+
+use crate::{Outcome, step};
+
+pub const HEADLESS: &[&str] = &["gcc", "libc6-dev", "bubblewrap"];
+pub const DESKTOP: &[&str] = &["pkg-config", "libwebkit2gtk-4.1-dev", "libayatana-appindicator3-1"];
+pub const TESTS: &[&str] = &[
+    "xvfb",
+    "xdotool",
+    "openbox",
+    "trayer",
+    "dbus-x11",
+    "systemd",
+    "gnome-keyring",
+    "dunst",
+    "imagemagick",
+    "fonts-dejavu-core",
+    "git",
+    "python3-pytest",
+    "procps",
+    "nodejs",
+    "npm",
+];
+
+/// Packages that are not needed if the program they are wanted for is there from somewhere else.
+const STAND_INS: [(&str, &str); 4] =
+    [("nodejs", "node"), ("npm", "npm"), ("pkg-config", "pkg-config"), ("systemd", "busctl")];
+
+/// Installs those that are missing, and says so.
+pub fn ensure(groups: &[&[&str]]) -> Outcome {
+    let wanted = groups.concat();
+    if !runs("dpkg-query") {
+        eprintln!(
+            "==> this is not Debian or Ubuntu, so nothing is installed for you; you need the likes of: {}",
+            wanted.join(" ")
+        );
+        return Ok(());
+    }
+    let missing: Vec<_> = wanted.into_iter().filter(|package| !is_installed(package)).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    eprintln!("==> installing the system packages that this machine lacks: {}", missing.join(" "));
+    let is_root = Command::new("id").arg("-u").output()?.stdout == b"0\n";
+    let apt = |args: &[&str]| {
+        let line = [
+            &["sudo", "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet", "--yes"]
+                [usize::from(is_root)..],
+            args,
+        ]
+        .concat();
+        step(Command::new(line[0]).args(&line[1..]))
+    };
+    apt(&["update"])?;
+    apt(&[&["install", "--no-install-recommends"], &missing[..]].concat())
+}
+
+fn is_installed(package: &str) -> bool {
+    let status =
+        Command::new("dpkg-query").args(["--show", "--showformat=${db:Status-Status}", package]).output();
+    status.is_ok_and(|status| status.stdout.starts_with(b"installed"))
+        || STAND_INS.iter().any(|(name, program)| *name == package && runs(program))
+}
+
+fn runs(program: &str) -> bool {
+    Command::new(program).arg("--version").output().is_ok()
+}

@@ -1,0 +1,64 @@
+//! Keeps the tray, the windows and the notifications in step with the host.
+
+use std::{collections::HashSet, thread, time::Duration};
+
+use melra_protocol::{console::HostState, question::Question};
+use melra_server::host::{Host, Window};
+use tauri::{AppHandle, Emitter};
+
+use crate::{tray::Tray, windows};
+
+/// The least time between two refreshes, so that a burst of effects costs one.
+const BREATH: Duration = Duration::from_millis(30);
+
+pub fn until_stopped(app: &AppHandle, host: &Host, tray: Option<&Tray>) {
+    let (mut asked, mut state, mut unhinged) = (HashSet::new(), HostState::Starting, false);
+    host.run(None, || {
+        let (status, questions) =
+            (host.status(), host.operator().map(|operator| operator.questions()).unwrap_or_default());
+        if let Some(tray) = tray {
+            tray.show(&status);
+        }
+        _ = app.emit("changed", ());
+        if status.state == HostState::Failed && state != HostState::Failed {
+            windows::show(app, Window::Console);
+        }
+        if status.kernel.unhinged_until.is_some() && !unhinged {
+            eprintln!(
+                "melra-desktop: UNHINGED MODE is on. No policy, approval, evidence or confinement applies."
+            );
+        }
+        match questions.iter().find(|question| !asked.contains(&question.id)) {
+            // A prompt that is open already shows the queue, and should not keep snatching the focus.
+            Some(new) => {
+                if asked.is_empty() {
+                    notify(new);
+                }
+                windows::open(app, Window::Prompt);
+            }
+            None if questions.is_empty() => windows::close_prompt(app),
+            None => {}
+        }
+        asked = questions.iter().map(|question| question.id).collect();
+        (state, unhinged) = (status.state, status.kernel.unhinged_until.is_some());
+        thread::sleep(BREATH);
+    });
+    app.exit(0);
+}
+
+/// It says who asks and for what, and never the phrase.
+fn notify(question: &Question) {
+    // Notification servers read their text as markup.
+    let body = format!("{}: {}", question.client, question.preview.title)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;");
+    // With no notification server, the prompt itself is notice enough.
+    thread::spawn(move || {
+        _ = notify_rust::Notification::new()
+            .appname("MELRA")
+            .summary("MELRA needs your approval")
+            .body(&body)
+            .show()
+    });
+}
