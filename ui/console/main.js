@@ -10,13 +10,21 @@ import { showBanners } from "./banners.js";
 import { Navigation } from "./navigation.js";
 import { showSidebar } from "./sidebar.js";
 import { showStartup } from "./startup.js";
+import { workflowsView } from "./workflows/view.js";
 
 const loading = new Notice();
 const commands = new Notice();
 byId("banners", HTMLElement).after(loading.element, commands.element);
 
 const refresh = coalesce(load, (fault) => loading.show(fault));
-const navigation = new Navigation([activityView(refresh), allowancesView()], refresh);
+const activity = activityView(refresh);
+const navigation = new Navigation([activity, allowancesView(), workflowsView(refresh, openTask)], refresh);
+
+/** @param {string} taskId */
+function openTask(taskId) {
+  navigation.show(activity);
+  activity.open(taskId);
+}
 
 async function load() {
   const status = await host.status();

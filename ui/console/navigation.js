@@ -48,6 +48,11 @@ export class Navigation {
     this.#draw();
   }
 
+  /** @param {View} view */
+  show(view) {
+    this.#open(this.#views.indexOf(view));
+  }
+
   /** @param {number} index */
   #open(index) {
     this.#index = index;

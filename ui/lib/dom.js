@@ -21,6 +21,20 @@ export function el(tag, attributes = {}, ...children) {
 }
 
 /**
+ * @template {keyof SVGElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {...Child} children
+ * @returns {SVGElementTagNameMap[Tag]}
+ */
+export function svg(tag, attributes = {}, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
+  element.append(...nodes(children));
+  return element;
+}
+
+/**
  * Drops what is absent, so that callers can write `condition && el(…)`.
  * @param {Child[]} children
  * @returns {Node[]}
@@ -43,4 +57,13 @@ export function byId(id, type) {
   const element = document.getElementById(id);
   if (!(element instanceof type)) throw new Error(`#${id} is not an ${type.name}`);
   return element;
+}
+
+/**
+ * Calls `handler` whenever the person clicks, tabs or scrolls in `element`.
+ * @param {Element} element
+ * @param {() => void} handler
+ */
+export function onReach(element, handler) {
+  for (const type of ["pointerdown", "focusin", "wheel"]) element.addEventListener(type, handler, { passive: true });
 }

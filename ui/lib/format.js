@@ -1,6 +1,7 @@
 // Times and numbers in words.
 
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
+const SECOND = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
 const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
 const FULL = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
@@ -11,6 +12,11 @@ const FULL = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle
 export function briefTime(iso) {
   const date = new Date(iso);
   return (date.toDateString() === new Date().toDateString() ? CLOCK : DAY).format(date);
+}
+
+/** @param {string} iso */
+export function timeOfDay(iso) {
+  return SECOND.format(new Date(iso));
 }
 
 /** @param {string} iso */

@@ -1,6 +1,6 @@
 // The only module that talks to the host. Every command rejects with a Fault.
 
-/** @import { Allowance, Answer, Chain, Question, Row, Status, TaskDetail } from "./types.js" */
+/** @import { Allowance, Answer, Chain, Control, Question, Row, RunDetail, RunRow, Status, TaskDetail } from "./types.js" */
 
 /**
  * @typedef {object} Bridge
@@ -69,3 +69,15 @@ export const allowances = () => core.invoke("allowances");
 
 /** @type {(id: string) => Promise<void>} */
 export const revokeAllowance = (id) => core.invoke("revoke_allowance", { id });
+
+/** @type {(limit: number, before?: number) => Promise<RunRow[]>} */
+export const workflows = (limit, before) => core.invoke("workflows", { before, limit });
+
+/** @type {(runId: string) => Promise<RunDetail>} */
+export const workflowDetail = (runId) => core.invoke("workflow_detail", { runId });
+
+/** @type {(runId: string, action: Control) => Promise<void>} */
+export const controlWorkflow = (runId, action) => core.invoke("control_workflow", { runId, action });
+
+/** @type {(runId: string, nodeId: string) => Promise<void>} */
+export const askAboutNode = (runId, nodeId) => core.invoke("ask_about_node", { runId, nodeId });

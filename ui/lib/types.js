@@ -149,4 +149,56 @@
  * @property {"prompt" | "policy"} source
  */
 
+/**
+ * @typedef {"planned" | "running" | "awaiting_approval" | "awaiting_input" | "paused" | "suspended"
+ *   | "verified_complete" | "recovery_required" | "failed" | "cancelled"} RunStatus
+ *
+ * @typedef {object} RunRow
+ * @property {number} seq
+ * @property {string} runId
+ * @property {string} name
+ * @property {RunStatus} status
+ * @property {string} client
+ * @property {string} workspace
+ * @property {string} createdAt
+ * @property {string} updatedAt
+ * @property {number} done
+ * @property {number} total
+ * @property {boolean} damaged Its record was altered.
+ */
+
+/**
+ * @typedef {"operation" | "approval" | "condition" | "parallel" | "bounded_loop" | "checkpoint"
+ *   | "compensation" | "human_input" | "delegation"} NodeType
+ * @typedef {"pending" | "running" | "awaiting_approval" | "awaiting_input" | "verified_complete"
+ *   | "skipped" | "compensated" | "recovery_required" | "failed" | "cancelled"} NodeStatus
+ *
+ * @typedef {object} RunNode
+ * @property {string} id
+ * @property {NodeType} type
+ * @property {string[]} dependsOn
+ * @property {string?} [compensates]
+ * @property {NodeStatus} status
+ * @property {string} summary
+ * @property {Row[]} tasks
+ * @property {number?} [iterations]
+ * @property {string?} [prompt]
+ * @property {string?} [input]
+ * @property {("attested" | "claimed")?} [inputStrength]
+ * @property {string?} [error]
+ */
+
+/**
+ * @typedef {{sequence: number, type: string, occurredAt: string, summary: string}} RunEvent
+ * @typedef {"run" | "pause" | "suspend" | "resume" | "cancel"} Control
+ *
+ * @typedef {object} RunDetail
+ * @property {RunRow} row
+ * @property {string?} [description]
+ * @property {string?} [error]
+ * @property {boolean} advancing Something is driving the run right now.
+ * @property {RunNode[]} nodes In the definition's order.
+ * @property {RunEvent[]} events The latest, oldest first.
+ */
+
 export {};

@@ -47,12 +47,12 @@ function summary({ kind, client, risk, undoable, expiresAt }) {
 
 /** @param {Question} question */
 function particulars(question) {
-  const { title, warnings, facts, workspace, diff, risk } = question;
+  const { kind, title, warnings, facts, workspace, diff, risk } = question;
   const tone = risk === "high" || risk === "critical" ? "bad" : "warn";
   return [
     el("h1", { id: "title", class: titleSize(title) }, title),
     ...warnings.map((warning) => callout(tone, "triangle", warning)),
-    factList([...facts.map(factEntry), ["Workspace", code(workspace)]]),
+    factList([...facts.map(factEntry), ["Workspace", kind !== "workspace" && code(workspace)]]),
     claim(question),
     diff && diffView(diff),
   ];

@@ -11,13 +11,16 @@ import { EFFECT, OUTCOME, approver } from "./words.js";
 
 /** @import { TaskDetail } from "../../lib/types.js" */
 
+/** What the host records when the agent gives no goal. These are not the agent's words. */
+const NO_GOAL = "No reason given";
+
 /** @param {TaskDetail} detail */
 export function record(detail) {
-  const { facts, diff, output, receipts, certificate } = detail;
+  const { goal, principal, facts, diff, output, receipts, certificate } = detail;
   return [
     ...alerts(detail),
     overview(detail),
-    claim(detail),
+    claim({ goal: goal === NO_GOAL ? null : goal, principal }),
     facts.length > 0 &&
       el("section", { "data-key": "facts" }, el("h3", {}, "Operation"), factList(facts.map(factEntry))),
     diff && diffView(diff),

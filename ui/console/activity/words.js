@@ -4,7 +4,7 @@
 /** @import { Mark } from "../../parts/mark.js" */
 
 /** @type {Record<TaskStatus, Mark>} */
-const STATUS = {
+export const STATUS = {
   planned: { word: "Planned", shape: "ring", tone: "quiet" },
   awaiting_approval: { word: "Awaiting approval", shape: "clock", tone: "accent" },
   policy_blocked: { word: "Blocked", shape: "barred", tone: "bad" },

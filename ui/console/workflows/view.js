@@ -1,0 +1,46 @@
+// Workflows: every run, and the graph of the selected one.
+
+import { el } from "../../lib/dom.js";
+import * as host from "../../lib/host.js";
+import { emptyState } from "../../parts/empty.js";
+import { browser } from "../browser/browser.js";
+import { runPane } from "./detail.js";
+import { runMark } from "./words.js";
+
+/** @import { RunRow } from "../../lib/types.js" */
+/** @import { Entry } from "../browser/list.js" */
+/** @import { View } from "../navigation.js" */
+
+const ALTERED = "This run’s record was altered in the database, so nothing in it can be relied on.";
+
+/**
+ * @param {() => void} refresh
+ * @param {(taskId: string) => void} openTask
+ * @returns {View}
+ */
+export function workflowsView(refresh, openTask) {
+  const pane = runPane(openTask);
+  const { elements, load } = browser({ label: "Runs", page: host.workflows, entry, pane, nothingYet, refresh });
+  const bar = el("header", "bar", el("h1", {}, "Workflows"));
+  const element = el("section", { class: "view workflows", "aria-label": "Workflows" }, bar, ...elements);
+  return { name: "Workflows", shape: "graph", element, load };
+}
+
+/**
+ * @param {RunRow} row
+ * @returns {Entry}
+ */
+function entry(row) {
+  const { runId, name, done, total, client, createdAt, damaged } = row;
+  const common = { id: runId, title: name || runId, mark: runMark(row), client, createdAt };
+  return damaged ? { ...common, about: "unreliable", alarm: ALTERED } : { ...common, about: `${done}/${total}` };
+}
+
+function nothingYet() {
+  return emptyState(
+    "graph",
+    "No workflow has run yet",
+    el("p", {}, "Run ", el("code", {}, "melra demo durable-core"), " to watch one go from plan to proof."),
+    el("p", {}, "Run ", el("code", {}, "melra workflow run --definition FILE"), " to start your own."),
+  );
+}
