@@ -15,7 +15,8 @@ use melra_kernel::adapter::Adapters;
 /// `supervisor` is the `melra` program, which watches over each command. `on_job_end` is called when a
 /// background job ends.
 pub fn standard(supervisor: PathBuf, on_job_end: Arc<dyn Fn() + Send + Sync>) -> Adapters {
-    let files = Arc::new(files::Files);
-    let terminal = Arc::new(terminal::Terminal::new(supervisor, on_job_end));
+    let launcher = sandbox::Launcher::new(supervisor);
+    let files = Arc::new(files::Files { vouched: launcher.vouched.clone() });
+    let terminal = Arc::new(terminal::Terminal::new(launcher, on_job_end));
     Adapters { adapters: vec![files.clone(), terminal, Arc::new(system::System)], observer: files }
 }

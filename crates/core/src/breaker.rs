@@ -28,7 +28,10 @@ impl Breaker {
             return;
         };
         let counts = match fault.code {
-            Code::Os => !matches!(fault.subject.as_deref(), Some("ENOENT" | "EEXIST")),
+            Code::Os => !matches!(
+                fault.subject.as_deref(),
+                Some("ENOENT" | "EEXIST" | "ENOTDIR" | "EISDIR" | "ENAMETOOLONG" | "EXDEV")
+            ),
             code => {
                 matches!(code, Code::TaskBudgetExhausted | Code::TerminalSandboxFailed | Code::AdapterCrashed)
             }

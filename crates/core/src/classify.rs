@@ -5,6 +5,7 @@ use melra_protocol::{
     receipt::Sandbox,
     request::Effect,
     task::{Risk, Trait},
+    text::storable_command,
 };
 
 use crate::command;
@@ -54,7 +55,8 @@ pub fn classify(operation: &Operation, located: &Located) -> Classification {
         Operation::System(_) => (plain(Effect::Read), "local-system".to_owned()),
         Operation::File(file) => (plain(file_effect(file.action)), file.path.to_string()),
         Operation::Terminal(terminal) if terminal.action.launches() => {
-            let name = command::name(terminal.command.as_deref().unwrap_or("unknown"));
+            let given = terminal.command.as_deref().unwrap_or_default();
+            let name = command::name(if located.program.is_some() { given } else { storable_command(given) });
             (launch_class(terminal, located.program.as_ref()), format!("command:{name}"))
         }
         Operation::Terminal(terminal) => {

@@ -69,10 +69,16 @@ static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
 /// or `api_response_handler`.
 pub fn credentials(text: &str) -> Cow<'_, str> {
     CREDENTIALS.replace_all(text, |found: &Captures<'_>| match (found.name("likely"), found.name("name")) {
-        (Some(word), _) if !word.as_str().contains(|c: char| c.is_ascii_digit()) => word.as_str().to_owned(),
+        (Some(word), _) if !word.as_str().split(['_', '-', ' ']).any(looks_random) => {
+            word.as_str().to_owned()
+        }
         (_, Some(name)) => format!("{}[REDACTED]{}", name.as_str(), &found["end"]),
         _ => "[REDACTED]".to_owned(),
     })
+}
+
+fn looks_random(run: &str) -> bool {
+    run.len() >= 12 && run.contains(|c: char| c.is_ascii_digit())
 }
 
 /// Redacts values, and remembers which markers it used.
@@ -163,7 +169,7 @@ mod tests {
     #[test]
     fn output_loses_credentials_but_not_source_code() {
         for code in
-            ["password: string", "api_response_handler_name()", "f(password=pw)", "a Bearer authentication"]
+            ["password: string", "api_v2_response_handler()", "f(password=pw)", "a Bearer authentication"]
         {
             assert_eq!(credentials(code), code);
         }

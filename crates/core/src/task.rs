@@ -37,10 +37,11 @@ pub struct TaskState {
 /// Something that happens to a task.
 #[derive(Debug, Clone)]
 pub enum Input {
-    /// The policy now wants an approval that it did not want at plan.
+    /// It needs an approval that it did not need at plan, or its challenge has expired.
     Challenge {
         decision: Decision,
         challenge: Challenge,
+        binding: Option<Digest>,
     },
     /// A person says yes to what `binding` describes.
     Approve {
@@ -136,10 +137,10 @@ impl TaskState {
         let mut next = Self { updated_at: now, ..self.clone() };
         let (pending, running) = (self.status.is_pending(), self.status.is_running());
         let event = match input {
-            Input::Challenge { decision, challenge } if pending => {
+            Input::Challenge { decision, challenge, binding } if pending => {
                 (next.status, next.decision, next.challenge) =
                     (Status::AwaitingApproval, decision, Some(challenge));
-                (next.binding, next.channel) = (None, None);
+                (next.binding, next.channel) = (binding, None);
                 Event::Challenged
             }
             Input::Approve { channel, binding } if self.status == Status::AwaitingApproval => {

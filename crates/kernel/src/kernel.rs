@@ -7,7 +7,7 @@ use std::{
 };
 
 use melra_core::breaker::Breaker;
-use melra_protocol::{Code, Fault, Result, Time, console::HostKind, operation::Kind};
+use melra_protocol::{Code, Fault, Id, Result, Time, console::HostKind, operation::Kind};
 use parking_lot::Mutex;
 
 use crate::{
@@ -55,6 +55,8 @@ pub(crate) struct Kernel {
     /// Held from preparing a file change to verifying it, so that two never work from one old state.
     pub file_changes: Mutex<()>,
     pub protected: Mutex<BTreeSet<PathBuf>>,
+    /// Tasks that were denied while no caller waited, oldest first.
+    pub unheard_denials: Mutex<Vec<Id>>,
     pub sessions: Mutex<Vec<Weak<Session>>>,
     on_change: Box<dyn Fn() + Send + Sync>,
     _lock: Arc<HomeLock>,
@@ -79,6 +81,7 @@ impl Kernel {
             modes: Mutex::new(modes),
             breaker: Mutex::default(),
             file_changes: Mutex::default(),
+            unheard_denials: Mutex::default(),
             sessions: Mutex::default(),
             on_change,
             _lock: lock,

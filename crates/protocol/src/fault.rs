@@ -38,7 +38,7 @@ codes! {
     HostUnavailable = "host_unavailable", "Run `melra doctor` to see why.";
     HostRunning = "host_running", "Use that one, or end it with `melra stop`.";
     HostStopping = "host_stopping", "Nothing was started; call again.";
-    HostConnectionLost = "host_connection_lost", "Check the task's status before asking again: it may have run.";
+    HostConnectionLost = "host_connection_lost", "It may have run: check the task's status, or the workspace, before asking again.";
     HostVersionMismatch = "host_version_mismatch", "Run `melra stop`, then try again.";
     KeyUnavailable = "key_unavailable", "No new key was made, since it could not open the store.";
     KeyMismatch = "key_mismatch", "Restore the key that the store was made with. No new key was made.";

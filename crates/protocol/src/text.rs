@@ -58,6 +58,13 @@ pub fn command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     quoted.collect::<Vec<_>>().join(" ")
 }
 
+/// A command as it may be stored in plain. Agents often put a whole line in `command`, secrets and all,
+/// so anything but one plain word is left out.
+pub fn storable_command(command: &str) -> &str {
+    let first = command.split_whitespace().next().unwrap_or_default();
+    if first.is_empty() || first.contains(['=', ':', '?']) { "unknown" } else { first }
+}
+
 /// A number of bytes in the unit that suits it.
 pub fn size(bytes: u64) -> String {
     match bytes {

@@ -15,7 +15,7 @@ pub const TESTS: &[&str] = &[
     "systemd",
     "gnome-keyring",
     "dunst",
-    "imagemagick",
+    "at-spi2-core",
     "fonts-dejavu-core",
     "git",
     "python3-pytest",

@@ -16,7 +16,7 @@ mod search;
 mod snapshot;
 mod walk;
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use melra_kernel::{
     Permit,
@@ -32,7 +32,11 @@ use place::Place;
 pub(crate) use place::hash;
 use resolve::{Last, resolve};
 
-pub(crate) struct Files;
+use crate::sandbox::{git, guard::Vouched};
+
+pub(crate) struct Files {
+    pub vouched: Arc<Vouched>,
+}
 
 impl Adapter for Files {
     fn kind(&self) -> Kind {
@@ -54,6 +58,16 @@ impl Adapter for Files {
         };
         let paths = given.iter().map(|path| resolve(path, last, confinement)).collect::<Result<Vec<_>>>()?;
 
+        let creates_file = file.action == FileAction::Write
+            || file.action == FileAction::Move && paths.first().is_some_and(|from| !from.is_dir());
+        if let Some(folder) =
+            given.last().filter(|path| creates_file && path.as_os_str().as_encoded_bytes().ends_with(b"/"))
+        {
+            return Err(Fault::new(
+                Code::PathInvalid,
+                format!("'{}' names a folder; end it with the file's own name", folder.display()),
+            ));
+        }
         let surveys = matches!(file.action, FileAction::List | FileAction::Search);
         if !surveys && paths.contains(&confinement.workspace) {
             return Err(Fault::new(
@@ -87,7 +101,13 @@ impl Adapter for Files {
 
     fn perform(&self, permit: Permit) -> Result<Output> {
         if let Some((change, contents)) = permit.change() {
-            return apply::apply(&permit, change, contents);
+            let report = apply::apply(&permit, change, contents)?;
+            change
+                .sites
+                .iter()
+                .filter(|_| permit.located().guarded)
+                .for_each(|site| self.vouched.add(&site.path));
+            return Ok(report);
         }
         let file = file_of(permit.operation())?;
         match (file.action, places(permit.located(), permit.confinement()).as_slice()) {
@@ -136,7 +156,7 @@ fn places(located: &Located, confinement: &Confinement) -> Vec<Place> {
 fn is_guarded(given: &Path, resolved: &Path, confinement: &Confinement) -> bool {
     let root = &confinement.workspace;
     let in_git = guarded::IN_GIT.iter().map(|name| root.join(".git").join(name));
-    let known = guarded::NAMES.iter().map(|name| root.join(name)).chain(in_git);
+    let known = guarded::NAMES.iter().map(|name| root.join(name)).chain(in_git).chain(git::run_from(root));
     let mut linked = known.filter_map(|path| resolve(&path, Last::Follow, confinement).ok());
     [given, resolved].iter().any(|path| guarded::is_guarded(path.strip_prefix(root).unwrap_or(path)))
         || linked.any(|target| resolved.starts_with(target))

@@ -8,8 +8,8 @@ use std::{
 };
 
 use globset::GlobBuilder;
-use grep_matcher::LineTerminator;
-use grep_regex::RegexMatcherBuilder;
+use grep_matcher::{LineTerminator, Matcher};
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, SearcherBuilder, sinks::Bytes};
 use melra_kernel::Permit;
 use melra_protocol::{Code, Fault, Output, Result, operation::FileOperation, output};
@@ -23,7 +23,7 @@ use super::{
 use crate::os::OrFault;
 
 const DEFAULT_MATCHES: usize = 100;
-/// Characters shown of a matching line.
+/// Bytes shown of a matching line.
 const LINE: usize = 240;
 
 pub(super) fn search(permit: &Permit, file: &FileOperation, start: &Place) -> Result<Output> {
@@ -60,7 +60,7 @@ pub(super) fn search(permit: &Permit, file: &FileOperation, start: &Place) -> Re
             Some((opened, _)) => {
                 let sink = Bytes(|line, bytes| {
                     Ok(page
-                        .offer(|| output! {"path": shown, "line": line, "text": excerpt(bytes)})
+                        .offer(|| output! {"path": shown, "line": line, "text": excerpt(bytes, &matcher)})
                         .is_continue())
                 });
                 // A file that cannot be read has no matches.
@@ -83,8 +83,13 @@ pub(super) fn search(permit: &Permit, file: &FileOperation, start: &Place) -> Re
     Ok(output)
 }
 
-fn excerpt(line: &[u8]) -> String {
+/// The line, or of a long one the part around its first match.
+fn excerpt(line: &[u8], matcher: &RegexMatcher) -> String {
     let line = str::from_utf8(line).map_or_else(|_| charset::as_windows_1252(line), Into::into);
     let line = line.trim_end_matches(['\r', '\n']);
-    line.char_indices().nth(LINE).map_or_else(|| line.into(), |(cut, _)| format!("{}…", &line[..cut]))
+    let found = matcher.find(line.as_bytes()).ok().flatten().filter(|_| line.len() > LINE);
+    let start = line.floor_char_boundary(found.map_or(0, |found| found.start().saturating_sub(LINE / 3)));
+    let end = line.floor_char_boundary(start + LINE);
+    let cut = |is_cut: bool| if is_cut { "…" } else { "" };
+    [cut(start > 0), &line[start..end], cut(end < line.len())].concat()
 }

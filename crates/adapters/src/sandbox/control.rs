@@ -24,7 +24,7 @@ use rustix::{
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::layout::Layout;
+use super::{guard::Guard, layout::Layout};
 
 /// Three streams and the forwarded ports.
 const HANDLE_SPACE: usize = rustix::cmsg_space!(ScmRights(32));
@@ -39,6 +39,8 @@ pub(crate) struct Spec {
     pub pty: bool,
     pub sandbox: Sandbox,
     pub layout: Layout,
+    /// The guarded files as they were, for the supervisor to sweep if the host has died.
+    pub guards: Vec<Guard>,
     pub network: bool,
     pub ports: Vec<u16>,
 }

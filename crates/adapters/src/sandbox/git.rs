@@ -66,6 +66,21 @@ pub(super) fn named_files(file: &Path, home: &Path) -> Vec<PathBuf> {
     paths.filter(|path| path.is_file()).collect()
 }
 
+/// Where else a repository's settings have git look for hooks and more settings, as husky's do.
+pub(crate) fn run_from(work_tree: &Path) -> Vec<PathBuf> {
+    let file = work_tree.join(".git/config");
+    let text = file.is_file().then(|| std::fs::read_to_string(&file).ok()).flatten().unwrap_or_default();
+    let named = settings(&text).into_iter().filter_map(|(section, key, value)| {
+        match (section.as_str(), key.as_str()) {
+            // Husky's stubs in `_` run the scripts in the folder above.
+            ("core", "hookspath") => Some(work_tree.join(value.trim_matches('"').trim_end_matches("/_"))),
+            ("include" | "includeif", "path") => Some(file.with_file_name(value.trim_matches('"'))),
+            _ => None,
+        }
+    });
+    named.map(|path| path.canonicalize().unwrap_or(path)).filter(|path| path != work_tree).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

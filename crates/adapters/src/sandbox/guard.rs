@@ -4,43 +4,78 @@
 //! workspace is searched again when the command has ended, and new ones are set aside.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::{self, Metadata},
     os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
 use melra_kernel::adapter::guarded::{IN_GIT, NAMES, is_among};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::{git, layout::Layout};
 
 /// The parts of a git directory that hold no settings, and may hold any name.
 const GIT_DATA: [&str; 3] = ["objects", "refs", "logs"];
 
-/// The guarded files of a workspace at one moment.
+/// One file, as it is now. Nothing can change a file and keep its stamp.
+type Stamp = (u64, i64, i64);
+
+fn stamp(of: &Metadata) -> Stamp {
+    (of.ino(), of.ctime(), of.ctime_nsec())
+}
+
+/// The guarded files that file effects have written. A person approved each, so a job that was running
+/// at the time is not blamed for it.
 #[derive(Default)]
+pub(crate) struct Vouched(Mutex<BTreeSet<Stamp>>);
+
+impl Vouched {
+    pub fn add(&self, path: &Path) {
+        self.0.lock().extend(path.symlink_metadata().map(|metadata| stamp(&metadata)));
+    }
+
+    fn covers(&self, path: &Path) -> bool {
+        match path.symlink_metadata() {
+            Ok(found) if found.is_dir() => entries(path).all(|entry| self.covers(&entry.path())),
+            found => found.is_ok_and(|found| self.0.lock().contains(&stamp(&found))),
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Found {
+    stamp: Stamp,
+    is_link: bool,
+    /// The inode of the folder that holds it.
+    folder: Option<u64>,
+}
+
+/// The guarded files beneath one writable folder, at one moment.
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Guard {
     root: PathBuf,
-    found: BTreeMap<PathBuf, Metadata>,
-    /// The inode of each folder that holds one.
-    folders: BTreeMap<PathBuf, u64>,
+    found: BTreeMap<PathBuf, Found>,
+    #[serde(skip)]
     repositories: Vec<PathBuf>,
+    #[serde(skip)]
     sockets: Vec<PathBuf>,
 }
 
-/// What a command did to guarded files, by workspace-relative path.
-#[derive(Default, Clone)]
+/// What happened to guarded files while a command ran, by path from the folder surveyed.
+#[derive(Default)]
 pub(crate) struct Swept {
-    /// The new names of those that it created.
+    /// The new names of those that appeared.
     pub set_aside: Vec<String>,
-    /// Those that changed while it ran, or that it created and that could not be set aside.
+    /// Those that changed, or that appeared and could not be set aside.
     pub changed: Vec<String>,
 }
 
 impl Guard {
     pub fn survey(root: &Path) -> Self {
         let mut guard = Self { root: root.into(), ..Self::default() };
-        let mut ahead = vec![(root.to_owned(), false)];
+        let mut ahead = vec![(root.to_owned(), root.ends_with(".git"))];
         while let Some((folder, in_git)) = ahead.pop() {
             for entry in entries(&folder) {
                 let (name, path, Ok(kind)) = (entry.file_name(), entry.path(), entry.file_type()) else {
@@ -57,12 +92,17 @@ impl Guard {
                     || in_git && is_among(&name, &IN_GIT)
                     || is_among(&name, &NAMES) && !inert()
                 {
-                    guard.found.extend(entry.metadata().map(|metadata| (path, metadata)));
-                    guard.folders.extend(folder.metadata().map(|metadata| (folder.clone(), metadata.ino())));
+                    guard.note(path);
                 } else if kind.is_socket() {
                     guard.sockets.push(path);
                 } else if kind.is_dir() && !(in_git && is_among(&name, &GIT_DATA)) {
-                    guard.repositories.extend(is_git.then(|| path.clone()));
+                    if is_git {
+                        git::run_from(&folder)
+                            .into_iter()
+                            .filter(|it| it.starts_with(root))
+                            .for_each(|it| guard.note(it));
+                        guard.repositories.push(path.clone());
+                    }
                     ahead.push((path, in_git || is_git));
                 }
             }
@@ -70,47 +110,45 @@ impl Guard {
         guard
     }
 
+    fn note(&mut self, path: PathBuf) {
+        if let Ok(metadata) = path.symlink_metadata() {
+            let folder = path.parent().and_then(|folder| folder.metadata().ok()).map(|folder| folder.ino());
+            self.found
+                .insert(path, Found { stamp: stamp(&metadata), is_link: metadata.is_symlink(), folder });
+        }
+    }
+
     pub fn restrict(&self, layout: &mut Layout) {
         let targets = self.found.keys().flat_map(|path| path.canonicalize());
-        layout.frozen = targets.filter(|real| layout.writes(real) && *real != self.root).collect();
+        let frozen: Vec<_> = targets.filter(|real| layout.writes(real) && *real != self.root).collect();
         // What lies between a repository and its frozen files must not be swapped for a copy.
-        let above = layout.frozen.iter().flat_map(|path| path.ancestors().skip(1));
+        let above = frozen.iter().flat_map(|path| path.ancestors().skip(1));
         let inside_git =
             above.filter(|folder| self.repositories.iter().any(|repository| folder.starts_with(repository)));
         layout.pinned.extend(inside_git.map(Path::to_owned).chain(self.repositories.iter().cloned()));
-        layout.sockets.clone_from(&self.sockets);
+        layout.frozen.extend(frozen);
+        layout.sockets.extend(self.sockets.iter().cloned());
     }
 
-    /// Compares the workspace with how it was surveyed. With `enforced`, existing files were read-only to
-    /// the command, so a change to one is somebody else's.
-    pub fn sweep(&self, enforced: bool) -> Swept {
-        let (now, mut swept) = (Self::survey(&self.root), Swept::default());
+    /// Compares the folder with how it was surveyed.
+    pub fn sweep(&self, vouched: &Vouched, swept: &mut Swept) {
         let shown =
             |path: &Path| path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().into_owned();
-        for (path, metadata) in &now.found {
-            let stamp = |of: &Metadata| (of.ino(), of.ctime(), of.ctime_nsec());
+        for (path, now) in &Self::survey(&self.root).found {
             // One that came along unchanged when a folder above it was renamed is not new either.
-            if self.found.values().any(|old| stamp(old) == stamp(metadata)) || self.is_harmless(path) {
+            if self.found.values().any(|old| old.stamp == now.stamp)
+                || self.is_harmless(path)
+                || vouched.covers(path)
+            {
                 continue;
             }
-            match self.found.get(path) {
-                Some(old) if !old.is_symlink() && !self.was_replaced(path) => {
-                    swept.changed.extend((!enforced).then(|| shown(path)))
-                }
-                _ => match set_aside(path) {
-                    Some(aside) => swept.set_aside.push(shown(&aside)),
-                    None => swept.changed.push(shown(path)),
-                },
+            // One that was there before may have been changed by the person, and is never taken from them.
+            let was_there = self.found.get(path).is_some_and(|old| !old.is_link && old.folder == now.folder);
+            match (!was_there).then(|| set_aside(path)).flatten() {
+                Some(aside) => swept.set_aside.push(shown(&aside)),
+                None => swept.changed.push(shown(path)),
             }
         }
-        swept
-    }
-
-    /// Whether the folder that held a guarded file has been swapped for another of the same name.
-    fn was_replaced(&self, path: &Path) -> bool {
-        path.parent().is_some_and(|folder| {
-            self.folders.get(folder).copied() != folder.metadata().ok().map(|it| it.ino())
-        })
     }
 
     /// What `git init`, `git clone` and `git worktree add` make runs nothing, and can stay.

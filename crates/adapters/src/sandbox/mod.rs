@@ -7,7 +7,7 @@
 
 mod bubblewrap;
 mod control;
-mod git;
+pub(crate) mod git;
 pub(crate) mod guard;
 pub(crate) mod layout;
 #[cfg_attr(target_os = "linux", path = "platform/linux.rs")]
@@ -21,9 +21,11 @@ use std::{
     collections::HashMap,
     path::{Path, PathBuf},
     process::Command,
+    sync::Arc,
 };
 
 pub(crate) use control::{Control, Report, Spec};
+use guard::Vouched;
 use layout::Layout;
 use melra_kernel::adapter::Confinement;
 use melra_protocol::{console::SandboxReport, receipt::Sandbox};
@@ -40,12 +42,13 @@ pub struct Launcher {
     supervisor: PathBuf,
     /// Whether each `bwrap` that has been tried can make a sandbox.
     probed: Mutex<HashMap<PathBuf, bool>>,
+    pub(crate) vouched: Arc<Vouched>,
 }
 
 impl Launcher {
     /// `supervisor` is the `melra` program.
     pub fn new(supervisor: PathBuf) -> Self {
-        Self { supervisor, probed: Mutex::default() }
+        Self { supervisor, probed: Mutex::default(), vouched: Arc::default() }
     }
 
     pub(crate) fn choose(&self, confinement: &Confinement) -> Sandbox {

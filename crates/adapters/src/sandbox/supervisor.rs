@@ -15,7 +15,11 @@ use rustix::{
     process::{self, Pid, Signal, WaitOptions, WaitStatus},
 };
 
-use super::{Control, Report, Spec, platform, ports, seatbelt};
+use super::{
+    Control, Report, Spec,
+    guard::{Swept, Vouched},
+    platform, ports, seatbelt,
+};
 
 /// How long a command has between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(1);
@@ -25,18 +29,20 @@ const GRACE: Duration = Duration::from_secs(1);
 pub fn supervise() -> ExitCode {
     let supervised = io::stdin().as_fd().try_clone_to_owned().and_then(|line| {
         let control = Control(line.into());
-        let report = run(&control).unwrap_or_else(|error| Report::NotStarted {
+        let (spec, handles) = control.receive_spec()?;
+        let report = run(&control, &spec, handles).unwrap_or_else(|error| Report::NotStarted {
             errno: error.raw_os_error(),
             message: error.to_string(),
         });
-        control.send(&report)
+        control.send(&report).inspect_err(|_| {
+            spec.guards.iter().for_each(|guard| guard.sweep(&Vouched::default(), &mut Swept::default()))
+        })
     });
     if supervised.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn run(control: &Control) -> io::Result<Report> {
+fn run(control: &Control, spec: &Spec, mut streams: Vec<OwnedFd>) -> io::Result<Report> {
     platform::adopt_orphans()?;
-    let (spec, mut streams) = control.receive_spec()?;
     let listeners = streams.split_off(streams.len().min(3));
     let streams = streams.try_into().map_err(|_| io::Error::other("the host sent no streams"))?;
     // Bubblewrap's own /tmp is private already.
@@ -45,10 +51,10 @@ fn run(control: &Control) -> io::Result<Report> {
         .transpose()?;
     let mut orders = control.0.try_clone()?;
 
-    let child = start(&spec, streams, made.as_ref().map_or(Path::new("/tmp"), |folder| folder.path()))?;
+    let child = start(spec, streams, made.as_ref().map_or(Path::new("/tmp"), |folder| folder.path()))?;
     // If the host has gone, the thread below finds out.
     _ = control.send(&Report::Started);
-    for (listener, port) in listeners.into_iter().zip(spec.ports) {
+    for (listener, port) in listeners.into_iter().zip(spec.ports.clone()) {
         thread::spawn(move || ports::forward(listener.into(), port));
     }
     thread::spawn(move || {

@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use melra_kernel::adapter::guarded;
 use melra_protocol::receipt::Sandbox;
 
 use crate::sandbox::Spec;
@@ -17,37 +18,37 @@ const OFFLINE: [&str; 12] = [
     "econnrefused",
     "connection refused",
     "failed to connect",
-    "--offline",
-    "socket",
+    "offline mode",
+    "socket.py",
 ];
-const FORBIDDEN: [&str; 8] = [
-    "read-only file system",
-    "erofs",
-    "permission denied",
-    "eacces",
-    "operation not permitted",
-    "eperm",
-    "device or resource busy",
-    "ebusy",
-];
+const FROZEN: [&str; 4] = ["read-only file system", "erofs", "device or resource busy", "ebusy"];
+const FORBIDDEN: [&str; 4] = ["permission denied", "eacces", "operation not permitted", "eperm"];
 
-pub(super) fn explain(spec: &Spec, printed: &str) -> Option<String> {
+/// Git exits 0 after failing to replace a read-only file, so that much is explained even then.
+pub(super) fn explain(spec: &Spec, failed: bool, printed: &str) -> Option<String> {
     let printed = printed.to_lowercase();
     let mentions = |signs: &[&str]| signs.iter().any(|sign| printed.contains(sign));
-    let advice = if spec.sandbox == Sandbox::Unconfined {
+    let refused = mentions(&FROZEN) || failed && mentions(&FORBIDDEN);
+    let names_outside = || spec.args.iter().any(|argument| is_out_of_sight(spec, argument));
+    let advice = if spec.sandbox == Sandbox::Unconfined || !failed && !refused {
         return None;
     } else if !spec.network && mentions(&OFFLINE) {
         "it has no network. Set `network` to ask for it"
-    } else if spec.args.iter().any(|argument| is_out_of_sight(spec, argument))
-        && (printed.contains("no such file") || mentions(&FORBIDDEN))
+    } else if mentions(&FROZEN)
+        && !spec.layout.frozen.is_empty()
+        && (mentions(&[".git/"]) || mentions(&guarded::NAMES))
     {
+        "git's hooks and config, and editors' settings, are read-only to commands. Change them with a file effect, which asks the person"
+    } else if mentions(&["not a git repository"]) {
+        "it cannot see a repository that lies outside the workspace. The person can add its .git folder to sandbox.writePaths in the policy"
+    } else if (refused || mentions(&["no such file"])) && names_outside() {
         "it cannot see outside the workspace and the toolchains. The person can add sandbox.readPaths to the policy"
-    } else if !mentions(&FORBIDDEN) {
+    } else if !refused {
         return None;
     } else if spec.layout.write.is_empty() {
         "this command is classed as a read, and so cannot write"
     } else {
-        "it writes only the workspace, less git's hooks and config and editors' settings. The person can add sandbox.writePaths to the policy"
+        "it writes only the workspace and its temporary folder. The person can add sandbox.writePaths to the policy; `melra doctor` lists other limits"
     };
     Some(format!("The sandbox ({}) probably caused this: {advice}.", spec.sandbox))
 }

@@ -9,7 +9,6 @@ pub(crate) mod program;
 mod streams;
 
 use std::{
-    path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -38,8 +37,8 @@ pub(crate) struct Terminal {
 }
 
 impl Terminal {
-    pub fn new(supervisor: PathBuf, on_job_end: Arc<dyn Fn() + Send + Sync>) -> Self {
-        Self { launcher: Launcher::new(supervisor), jobs: Jobs::new(on_job_end) }
+    pub fn new(launcher: Launcher, on_job_end: Arc<dyn Fn() + Send + Sync>) -> Self {
+        Self { launcher, jobs: Jobs::new(on_job_end) }
     }
 
     fn run(&self, permit: &Permit, launch: &TerminalOperation) -> Result<Output> {
@@ -50,7 +49,13 @@ impl Terminal {
             interrupted = permit.check().err();
             interrupted.is_some()
         });
-        interrupted.map_or(Ok(()), Err)?;
+        if let Some(mut fault) = interrupted {
+            let set_aside = process.ending().and_then(|mut ending| ending.remove("setAside"));
+            fault
+                .message
+                .extend(set_aside.map(|paths| format!(" Files that it created were set aside: {paths}")));
+            return Err(fault);
+        }
         let mut output = output! {"command": launch.command, "args": launch.args, "cwd": process.cwd};
         output.extend(process.ending().into_iter().flatten());
         output.extend(process.printed(launch.max_output_chars.count()));

@@ -32,7 +32,7 @@ use crate::{
     os::OrFault,
     sandbox::{
         Control, Launcher, Report, Spec,
-        guard::{Guard, Swept},
+        guard::{Guard, Swept, Vouched},
         layout::Layout,
     },
 };
@@ -67,7 +67,7 @@ struct Ending {
 pub(super) struct Watch {
     supervisor: Child,
     outputs: Vec<Option<File>>,
-    guard: Option<Guard>,
+    vouched: Arc<Vouched>,
 }
 
 impl Process {
@@ -79,9 +79,11 @@ impl Process {
         let confinement = permit.confinement();
         let (mut spec, failed) =
             (spec(permit, launch)?, |cause: &str| Fault::new(Code::TerminalSandboxFailed, cause.trim()));
-        let guard = (spec.sandbox != Sandbox::Unconfined && !permit.is_read())
-            .then(|| Guard::survey(&confinement.workspace));
-        guard.iter().for_each(|guard| guard.restrict(&mut spec.layout));
+        // A repository that the policy adds, as a linked worktree needs, has hooks and config too.
+        let guarded =
+            spec.layout.write.iter().filter(|root| **root == confinement.workspace || root.ends_with(".git"));
+        spec.guards = guarded.map(|root| Guard::survey(root)).collect();
+        spec.guards.iter().for_each(|guard| guard.restrict(&mut spec.layout));
 
         let Streams { mut theirs, mut input, outputs } =
             Streams::open(spec.pty).or_fault("the command's streams")?;
@@ -122,6 +124,10 @@ impl Process {
 
         // A program that exits without reading its input is no fault of ours.
         _ = input.write_all(typed(launch).unwrap_or_default().as_bytes());
+        if spec.pty && launch.action == TerminalAction::Run {
+            // A terminal has no end to close. The first ^D ends a partial line, and the second the input.
+            _ = input.write_all(b"\x04\x04");
+        }
         let listens = launch.action == TerminalAction::Start && (launch.interactive || spec.pty);
         let most = launch.max_output_chars.count();
         let state = State {
@@ -137,7 +143,14 @@ impl Process {
             state: Mutex::new(state),
             ended: Condvar::new(),
         };
-        Ok((Arc::new(process), Watch { supervisor, outputs: outputs.into_iter().map(Some).collect(), guard }))
+        Ok((
+            Arc::new(process),
+            Watch {
+                supervisor,
+                outputs: outputs.into_iter().map(Some).collect(),
+                vouched: launcher.vouched.clone(),
+            },
+        ))
     }
 
     pub fn ended_at(&self) -> Option<Time> {
@@ -149,11 +162,13 @@ impl Process {
         let state = self.state.lock();
         let Ending { code, signal, timed_out, swept, .. } = state.ending.as_ref()?;
         let mut output = output! {"exitCode": code, "signal": signal.map(signal_name), "timedOut": timed_out};
-        if code.is_some_and(|code| code != 0) {
-            let printed: String = state.printed.iter().map(|stream| stream.text(4000).0).collect();
-            output
-                .extend(hint::explain(&self.spec, &printed).map(|hint| ("sandboxHint".into(), hint.into())));
-        }
+        let failed = code.is_some_and(|code| code != 0);
+        // A command that succeeds may well print such words as data, but not as a complaint.
+        let printed: String =
+            state.printed[usize::from(!failed)..].iter().map(|stream| stream.text(4000).0).collect();
+        output.extend(
+            hint::explain(&self.spec, failed, &printed).map(|hint| ("sandboxHint".into(), hint.into())),
+        );
         for (field, paths) in [("setAside", &swept.set_aside), ("guardedChanged", &swept.changed)] {
             output.extend((!paths.is_empty()).then(|| (field.into(), paths.clone().into())));
         }
@@ -241,10 +256,8 @@ impl Watch {
         // Bounded, since an unconfined command may have handed its streams to something that lives on.
         _ = (0..64).all(|_| self.collect(process, &mut buffer));
         _ = self.supervisor.wait();
-        let swept = self
-            .guard
-            .map(|guard| guard.sweep(process.spec.sandbox != Sandbox::Landlock))
-            .unwrap_or_default();
+        let mut swept = Swept::default();
+        process.spec.guards.iter().for_each(|guard| guard.sweep(&self.vouched, &mut swept));
         let mut state = process.state.lock();
         (state.input, state.ending) =
             (None, Some(Ending { at: Time::now(), code, signal, timed_out, swept }));
@@ -309,6 +322,7 @@ fn spec(permit: &Permit, launch: &TerminalOperation) -> Result<Spec> {
         } else {
             Layout::new(confinement, !permit.is_read())
         },
+        guards: Vec::new(),
         network,
         ports: launch
             .ports

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use melra_kernel::adapter::{Confinement, Program};
-use melra_protocol::{Code, Fault, Result, operation::TerminalOperation, receipt::Sandbox};
+use melra_protocol::{
+    Code, Fault, Result, operation::TerminalOperation, receipt::Sandbox, text::storable_command,
+};
 use rustix::fs::{Access, access};
 
 use crate::files::resolve::{Last, resolve};
@@ -17,7 +19,8 @@ pub(super) fn find(
 ) -> Result<Program> {
     let (command, cwd) =
         (launch.command.as_deref().unwrap_or_default(), working_folder(launch, confinement)?);
-    let refuse = |code, why: &str| Fault::new(code, format!("'{command}' {why}")).about(command);
+    let refuse =
+        |code, why: &str| Fault::new(code, format!("'{command}' {why}")).about(storable_command(command));
     if command.contains('\0') {
         return Err(Fault::new(Code::TerminalInputContainsNull, "The command has a NUL in it"));
     }

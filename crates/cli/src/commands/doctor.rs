@@ -1,6 +1,6 @@
 //! `doctor`: checks each part as a client would meet it.
 
-use std::os::unix::fs::PermissionsExt;
+use std::{os::unix::fs::PermissionsExt, path::Path};
 
 use melra_adapters::sandbox::Launcher;
 use melra_kernel::{adapter::Confinement, load_policy, workspace_root};
@@ -63,8 +63,6 @@ pub fn examine(context: &Context) -> (Output, Exit) {
         environment: settings.environment.clone(),
         ..Confinement::default()
     };
-    let policy_file =
-        settings.policy.clone().or_else(|| Some(home.policy_file()).filter(|path| path.exists()));
 
     let checks = [
         ("node", Finding::Pass("not needed".into())),
@@ -83,12 +81,7 @@ pub fn examine(context: &Context) -> (Output, Exit) {
         ("sqlite", found(&store, |_| Finding::Pass(home.store_file().display().to_string()))),
         ("browser", Finding::Warn("this version has no browser effects".into())),
         ("computer", Finding::Warn("this version has no computer effects".into())),
-        (
-            "policy",
-            found(&policy, |_| {
-                Finding::Pass(policy_file.map_or("the defaults".into(), |path| path.display().to_string()))
-            }),
-        ),
+        ("policy", found(&policy, |_| policy_place(context, &confinement.workspace))),
         (
             "host",
             found(&host, |host| {
@@ -139,6 +132,19 @@ fn guardrails(policy: &Policy, unhinged: bool, posture: &Value) -> Finding {
         Finding::Warn(ignored.into())
     } else {
         Finding::Pass("a person approves each change, or gives an allowance for it".into())
+    }
+}
+
+fn policy_place(context: &Context, workspace: &Path) -> Finding {
+    match context.settings.policy.clone().unwrap_or_else(|| context.home.policy_file()).canonicalize() {
+        Ok(file) if file.starts_with(workspace) && !file.starts_with(context.home.path()) => {
+            Finding::Warn(format!(
+                "{} is inside the workspace, so a command that is running when you save it could change it; keep it elsewhere",
+                file.display()
+            ))
+        }
+        Ok(file) => Finding::Pass(file.display().to_string()),
+        Err(_) => Finding::Pass("the defaults".into()),
     }
 }
 

@@ -5,7 +5,7 @@ use melra_protocol::{
     Code, Fault, Id, Result, Time,
     allowance::{Listed, Source},
     console::HostKind,
-    output,
+    limits, output,
     question::{Answer, Choice, QuestionKind},
     receipt::{Channel, Evidence, Strength},
     task::Status,
@@ -56,6 +56,11 @@ impl Operator {
                 Some(note) => format!("The person said no: \"{note:.LONGEST_NOTE$}\""),
                 None => "The person said no".into(),
             };
+            let mut unheard = kernel.unheard_denials.lock();
+            let surplus = unheard.len().saturating_sub(limits::PROMPTS);
+            unheard.drain(..surplus);
+            unheard.push(task);
+            drop(unheard);
             let task = pipeline::cancel(kernel, task, Some(Fault::new(Code::ApprovalDenied, cause)))?;
             kernel.commit(Durability::Deferred, |tx| {
                 tx.put_payload(&task, Payload::Preview, &inquiry.question.preview)

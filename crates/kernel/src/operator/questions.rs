@@ -49,7 +49,7 @@ impl Operator {
             Code::ApprovalNotFound,
             if id.is_some() { "No such approval waits" } else { "Nothing waits for approval" },
         );
-        for task in kernel.store.read(|db| db.open_tasks(Status::AwaitingApproval))? {
+        for task in kernel.store.read(|db| db.open_tasks(Status::AwaitingApproval))?.into_iter().rev() {
             let Ok(task) = kernel.store.read(|db| db.task(task)) else { continue };
             let named = task.state.challenge.as_ref().is_some_and(|challenge| wanted(challenge.approval_id));
             if !named || task.state.channel.is_some() || task.state.has_expired(Time::now()) {

@@ -32,6 +32,9 @@ pub(crate) const TERMS: [(&str, &str, Option<i64>, Option<u32>); 3] = [
     ("always", "Until revoked", None, None),
 ];
 
+/// The binding of a request that could not have succeeded when it was shown.
+const FUTILE: Digest = Digest([0; 32]);
+
 /// An effect that may start: it needs no approval, or has one for exactly what it will do.
 #[must_use]
 pub(super) struct Approved {
@@ -59,9 +62,7 @@ pub(super) fn consent(
 ) -> Result<Consent> {
     let needed = authorized.decision.outcome == Outcome::Confirm;
     if needed && task.state.challenge.is_none() {
-        let challenge = challenge(context, task.id(), &task.plan.request);
-        let input = Input::Challenge { decision: authorized.decision.clone(), challenge };
-        task = context.kernel.commit(Durability::Deferred, |tx| tx.step(&task, input))?;
+        task = challenge_anew(context, &task, &authorized)?;
     }
     let for_client = context.policy.approval_channel == ApprovalChannel::Client
         && task.state.challenge.as_ref().is_some_and(Challenge::is_for_client);
@@ -73,7 +74,9 @@ pub(super) fn consent(
     let shown = given.as_ref().and(task.state.binding);
     let prepared = match prepared {
         Ok(prepared) => prepared,
-        Err(fault) if shown.is_some() && fault.code != Code::CircuitOpen => return Ok(stale(task)),
+        Err(fault) if shown.is_some_and(|shown| shown != FUTILE) && fault.code != Code::CircuitOpen => {
+            return Ok(stale(task));
+        }
         Err(fault) => return Ok(Consent::Futile(Box::new(task), fault)),
     };
     let (channel, spends) = match given {
@@ -127,6 +130,32 @@ pub(super) fn challenge(context: &Context<'_>, task_id: Id, request: &Request) -
     };
     let expires_at = Time::now().plus(context.policy.approval_ttl_ms.get());
     Challenge { approval_id: Id::fresh(), task_id, action_digest, phrase, expires_at }
+}
+
+/// A client shows its user the plan, so its approval is for the world as it is then. A person's is for
+/// what their prompt shows.
+pub(super) fn binding_at_plan(
+    context: &Context<'_>,
+    request: &Request,
+    authorized: &Authorized,
+    challenge: &Challenge,
+) -> Option<Digest> {
+    let prepare = || authorized.resolved.prepare(context, &request.operation);
+    challenge
+        .is_for_client()
+        .then(|| prepare().map_or(FUTILE, |prepared| binding(context, request, &prepared)))
+}
+
+/// Gives a pending task a new challenge, which voids any answer to the last.
+pub(super) fn challenge_anew(
+    context: &Context<'_>,
+    task: &TaskRecord,
+    authorized: &Authorized,
+) -> Result<TaskRecord> {
+    let challenge = challenge(context, task.id(), &task.plan.request);
+    let binding = binding_at_plan(context, &task.plan.request, authorized, &challenge);
+    let input = Input::Challenge { decision: authorized.decision.clone(), challenge, binding };
+    context.kernel.commit(Durability::Deferred, |tx| tx.step(task, input))
 }
 
 /// A digest of all that an approval is for.

@@ -35,18 +35,19 @@ pub(super) fn find(
     if !join || (draft.decision.effect, draft.decision.outcome) == (Effect::Read, Outcome::Allow) {
         return Ok(None);
     }
+    // An agent that was told to call again must hear a denial that came in between.
+    let mut candidates = context.kernel.unheard_denials.lock().clone();
     for status in [Status::Running, Status::AwaitingApproval, Status::Planned] {
-        for id in db.twins(workspace, &request.operation, status)? {
-            let twin = db.task(id)?;
-            // An agent may word its goal differently when it retries.
-            let same = Request { goal: request.goal.clone(), ..twin.plan.request.clone() } == *request
-                && twin.origin.client == *context.client;
-            if same && !twin.state.has_expired(draft.created_at) {
-                return Ok(Some(twin));
-            }
-        }
+        candidates.extend(db.twins(workspace, &request.operation, status)?);
     }
-    Ok(None)
+    let is_twin = |twin: &TaskRecord| {
+        let expired = !twin.state.status.is_running()
+            && twin.state.challenge.as_ref().is_some_and(|it| it.expires_at <= draft.created_at);
+        // An agent may word its goal differently when it retries.
+        let same = Request { goal: request.goal.clone(), ..twin.plan.request.clone() } == *request;
+        same && !expired && twin.origin.client == *context.client && twin.workspace() == workspace
+    };
+    Ok(candidates.into_iter().flat_map(|id| db.task(id)).find(is_twin))
 }
 
 /// Whether the same operation was started before and nobody knows how it ended.

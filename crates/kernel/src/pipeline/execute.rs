@@ -59,6 +59,7 @@ pub(crate) fn execute(session: &Session, call: Call<'_>) -> Result<Execution> {
         }
         if !task.state.status.is_pending() {
             let denied = task.state.fault.as_ref().is_some_and(|fault| fault.code == Code::ApprovalDenied);
+            kernel.unheard_denials.lock().retain(|unheard| *unheard != id);
             let reported = joins || denied || task.state.status == Status::PolicyBlocked;
             return if reported { recorded(&task) } else { Err(task.state.not_executable()) };
         }

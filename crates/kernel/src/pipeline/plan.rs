@@ -20,12 +20,27 @@ use crate::{
 pub(crate) fn plan(context: &Context<'_>, request: Request, join: bool) -> Result<TaskRecord> {
     let (state, plan) = draft(context, request);
     let join = join && state.decision.outcome != Outcome::Deny;
-    context.kernel.commit(Durability::Deferred, |tx| {
+    let task = context.kernel.commit(Durability::Deferred, |tx| {
         match deduplicate::find(**tx, context, &state, &plan.request, join)? {
             Some(first) => Ok(first),
             None => tx.insert_task(context.origin, state, plan),
         }
-    })
+    })?;
+    if task.plan.request.idempotency_key.is_some() { renew(context, task) } else { Ok(task) }
+}
+
+/// The task, with a new challenge if its last has expired. A task that cannot be asked for afresh would
+/// otherwise be stuck.
+pub(crate) fn renew(context: &Context<'_>, task: TaskRecord) -> Result<TaskRecord> {
+    let request = &task.plan.request;
+    let checked = task
+        .state
+        .has_expired(Time::now())
+        .then(|| authorise::check(context, request, classify::resolve(context, request)));
+    match checked {
+        Some(Ok(authorized)) => ask::challenge_anew(context, &task, &authorized),
+        _ => Ok(task),
+    }
 }
 
 pub(crate) fn forecast(context: &Context<'_>, request: Request) -> Forecast {
@@ -34,7 +49,7 @@ pub(crate) fn forecast(context: &Context<'_>, request: Request) -> Forecast {
     Forecast { decision: state.decision, challenge: state.challenge, classified }
 }
 
-pub(crate) fn draft(context: &Context<'_>, mut request: Request) -> (TaskState, Plan) {
+fn draft(context: &Context<'_>, mut request: Request) -> (TaskState, Plan) {
     if request.required_evidence.is_empty() {
         request.required_evidence = List::fitted(evidence::derive(&request.operation));
     }
@@ -44,11 +59,8 @@ pub(crate) fn draft(context: &Context<'_>, mut request: Request) -> (TaskState, 
         Ok(authorized) => {
             let confirm = authorized.decision.outcome == Outcome::Confirm;
             let challenge = confirm.then(|| ask::challenge(context, id, &request));
-            // A client shows its user the plan, so its approval is for the world as it is now.
-            let for_client = challenge.as_ref().is_some_and(|challenge| challenge.is_for_client());
-            let prepared =
-                for_client.then(|| authorized.resolved.prepare(context, &request.operation).ok()).flatten();
-            let binding = prepared.map(|prepared| ask::binding(context, &request, &prepared));
+            let binding =
+                challenge.as_ref().and_then(|it| ask::binding_at_plan(context, &request, &authorized, it));
             let state = TaskState { binding, ..TaskState::planned(id, authorized.decision, challenge, now) };
             (state, authorized.resolved.class.target)
         }

@@ -8,7 +8,8 @@ use melra_core::{
 };
 use melra_protocol::{
     Code, Fault, Id,
-    operation::{Kind, Operation},
+    bounded::Int,
+    operation::{Kind, Operation, TerminalOperation},
     receipt::{Certificate, Receipt},
     request::{Effect, Request},
     task::Status,
@@ -160,13 +161,17 @@ impl Tx<'_> {
 
 impl Db<'_> {
     pub fn task(self, id: Id) -> Stored<TaskRecord> {
-        let row = self.one("SELECT seq, revision, origin, sealed FROM tasks WHERE id = ?", [id.bytes()])?;
-        let (seq, revision, origin, sealed): (i64, i64, OriginId, Vec<u8>) =
+        let row =
+            self.one("SELECT seq, revision, origin, status, sealed FROM tasks WHERE id = ?", [id.bytes()])?;
+        let (seq, revision, origin, status, sealed): (i64, i64, OriginId, String, Vec<u8>) =
             row.ok_or_else(|| not_found(id))?;
         let plan = self
             .payload_at(seq, id, Payload::Plan)?
             .ok_or_else(|| damaged(format!("The request of task {id}")))?;
-        let state = self.keys.open("task", &id.bytes(), &sealed)?;
+        let state: TaskState = self.keys.open("task", &id.bytes(), &sealed)?;
+        if state.status.as_str() != status {
+            return Err(damaged(format!("The status of task {id}")).into());
+        }
         Ok(TaskRecord { seq, revision, state, plan: Arc::new(plan), origin: Arc::new(self.origin(origin)?) })
     }
 
@@ -220,7 +225,16 @@ impl Db<'_> {
     }
 
     fn operation_key(self, workspace: &Path, operation: &Operation) -> Stored<[u8; 16]> {
-        Ok(self.keys.tag_json("operation", &(workspace, operation))?)
+        // Given more time or less output, a command is the same effect.
+        let bare = match operation {
+            Operation::Terminal(terminal) => &Operation::Terminal(TerminalOperation {
+                timeout_ms: None,
+                max_output_chars: Int::fitted(0),
+                ..terminal.clone()
+            }),
+            other => other,
+        };
+        Ok(self.keys.tag_json("operation", &(workspace, bare))?)
     }
 
     fn idempotency_key(self, workspace: &Path, key: &str) -> Stored<[u8; 16]> {

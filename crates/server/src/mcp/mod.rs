@@ -165,15 +165,16 @@ impl ServerHandler for Shim {
                 arguments: request.arguments.unwrap_or_default().into(),
             },
         };
-        Ok(CallToolResponse::from(match self.line.call(call, repeatable, &context).await {
-            Ok(Value::String(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
-            Ok(other) => CallToolResult::success(vec![ContentBlock::text(other.to_string())]),
+        let answer = self.line.call(call, repeatable, &context).await;
+        let text = match &answer {
+            Ok(result) => result.as_str().unwrap_or_default().to_owned(),
             // The reference's clients know a schema violation by this prefix.
-            Err(fault) if fault.code == Code::InvalidInput => {
-                CallToolResult::error(vec![ContentBlock::text(format!("MCP error -32602: {fault}"))])
-            }
-            Err(fault) => CallToolResult::error(vec![ContentBlock::text(fault.to_string())]),
-        }))
+            Err(fault) if fault.code == Code::InvalidInput => format!("MCP error -32602: {fault}"),
+            Err(fault) => fault.to_string(),
+        };
+        let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
+        result.is_error = answer.is_err().then_some(true);
+        Ok(result.into())
     }
 
     async fn list_prompts(&self, _: Page, _: Context) -> Result<ListPromptsResult, ErrorData> {

@@ -41,6 +41,7 @@ pub(super) fn limitations() -> Vec<String> {
     let always = [
         "commands can change git's hooks and config and other guarded files, so each one that writes prompts, and no allowance is offered",
         "commands can see other processes and the names of files, and can change the mode and times of files that they cannot read",
+        "commands cannot use Unix sockets or shared memory, open a terminal of their own, or create files in a folder that holds MELRA's home or a policy file",
         "offline commands have no loopback either, and a job's ports are not forwarded but opened on whatever address it binds",
     ];
     let signals = required().scope(Scope::Signal).is_err().then_some(

@@ -1,0 +1,138 @@
+//! One host for all clients: starting, sharing, dying and recovering.
+
+use std::{fs, thread};
+
+use serde_json::json;
+
+use crate::support::*;
+
+const WAITS: &str =
+    "import os, time\nopen('log', 'a').write('x')\nwhile not os.path.exists('go'): time.sleep(0.02)";
+
+#[test]
+fn status_starts_nothing_and_many_clients_start_one_host() {
+    let world = World::new();
+    assert_eq!((world.run(&["status"]).code, world.run(&["status"]).code), (1, 1));
+    let ask =
+        || world.client().output(json!({"goal": "g", "operation": {"kind": "system", "action": "info"}}));
+    for info in thread::scope(|scope| [(); 6].map(|()| scope.spawn(ask)).map(|asker| asker.join().unwrap())) {
+        assert_eq!(info["platform"], "linux");
+        assert_eq!(info["release"], fs::read_to_string("/proc/sys/kernel/osrelease").unwrap().trim());
+    }
+    assert_eq!(world.run(&["audit", "verify"]).json()["receipts"], 6);
+    assert_has(&world.run(&["host"]).stderr, "host_running");
+    let pid = world.status()["pid"].clone();
+    assert_eq!(world.run(&["stop"]).json()["pid"], pid);
+    assert!(fs::read_link(format!("/proc/{pid}/exe")).is_err());
+    assert_eq!(world.run(&["status"]).code, 1);
+}
+
+#[test]
+fn a_second_client_does_not_disturb_a_running_task_and_can_cancel_it() {
+    let world = World::trusting(json!({}));
+    let mut first = world.client();
+    let task = first.plan(python(WAITS, json!({})));
+    let call = first.begin("melra_execute", Client::echoing(&task));
+    wait_until("the command", || world.has("log"));
+
+    let mut second = world.client();
+    assert_eq!(world.run(&["inspect", task["id"].as_str().unwrap()]).json()["task"]["status"], "running");
+    second.output(read("log"));
+    second.assert_refused("melra_execute", Client::echoing(&task), "task_not_executable:running");
+    assert_eq!(second.call("melra_task_cancel", json!({"taskId": task["id"]}))["status"], "running");
+    let cancelled = first.finish(&call).unwrap();
+    assert_ended(&cancelled, "cancelled", "task_cancelled");
+    assert_eq!(cancelled["certificate"]["result"], "CANCELLED");
+
+    let pending = first.plan(write("a", "x"));
+    assert_eq!(second.call("melra_task_cancel", json!({"taskId": pending["id"]}))["status"], "cancelled");
+    first.assert_refused("melra_execute", Client::echoing(&pending), "task_not_executable:cancelled");
+}
+
+#[test]
+fn an_effect_outlives_the_connection_that_started_it() {
+    let world = World::trusting(json!({}));
+    let mut client = world.client();
+    let task = client.plan(python(WAITS, json!({})));
+    client.begin("melra_execute", Client::echoing(&task));
+    wait_until("the command", || world.has("log"));
+    drop(client);
+    world.put("go", "");
+    let mut client = world.client();
+    wait_until("its receipt", || client.status(&task)["status"] == "verified_success");
+}
+
+#[test]
+fn a_command_cut_off_by_a_kill_is_unknown_until_a_person_settles_it() {
+    let world = World::impatient();
+    let mut client = world.client();
+    let arguments = json!({"command": "python3", "args": ["-c", WAITS]});
+    let task = json!({"id": client.call("run_command", arguments.clone())["taskId"]});
+    world.approve("2");
+    let call = client.begin("run_command", arguments.clone());
+    wait_until("the command", || world.has("log"));
+    world.kill_host();
+    assert_has(&client.finish(&call).unwrap_err(), "host_connection_lost");
+    assert_eq!(client.status(&task)["error"], "interrupted_mutation_requires_reconciliation");
+    client.assert_refused("melra_execute", Client::echoing(&task), "task_not_executable:recovery_required");
+
+    // The allowance covers this command, but not a repeat of one whose outcome is unknown.
+    assert_eq!(
+        client.call("run_command", with(arguments, json!({"timeoutMs": 9999})))["status"],
+        "approval_required"
+    );
+    let mut terminal = Terminal::open(&world, &["approve"]);
+    terminal.phrase();
+    terminal.type_line("no");
+    assert_has(&terminal.ends_with(0), "may do it twice");
+
+    let mut terminal = Terminal::open(&world, &["resolve", task["id"].as_str().unwrap()]);
+    terminal.expect("It happened", "Which?");
+    terminal.type_line("1");
+    terminal.agree("");
+    assert_has(&terminal.ends_with(0), "attested");
+    assert_eq!(
+        (&client.status(&task)["status"], world.text("log")),
+        (&json!("verified_success"), "x".into())
+    );
+}
+
+#[test]
+fn a_write_cut_off_by_a_kill_is_settled_by_its_hashes() {
+    let world = World::trusting(json!({}));
+    let (mut client, new) = (world.client(), "n".repeat(4 << 20));
+    let is_staged = || world.workspace.read_dir().unwrap().flatten().any(|entry| entry.file_name() != "a");
+    // A kill can land too late, so each moment is tried until it has been hit.
+    for wanted in ["interrupted_mutation_not_applied", "independent_reobservation"] {
+        wait_until(wanted, || {
+            world.put("a", "old");
+            let task = client.plan(write("a", &new));
+            let (host, call) = (
+                world.status()["pid"].as_i64().unwrap(),
+                client.begin("melra_execute", Client::echoing(&task)),
+            );
+            while fs::metadata(world.path("a")).unwrap().len() == 3
+                && !(wanted.ends_with("not_applied") && is_staged())
+            {}
+            world.kill(host);
+            _ = client.finish(&call);
+
+            let settled = client.status(&task);
+            assert!(!is_staged());
+            if settled["status"] != "verified_success" {
+                assert_eq!(world.text("a"), "old");
+                assert_verified(&client.call("melra_execute", json!({"taskId": task["id"]})));
+            }
+            assert!(world.text("a") == new);
+            settled.to_string().contains(wanted)
+        });
+    }
+}
+
+#[test]
+fn a_home_whose_path_is_too_long_for_a_socket_works() {
+    let mut world = World::new();
+    world.env.insert("MELRA_HOME", world.root.join("long".repeat(50)).join("home".repeat(50)).into());
+    assert_eq!(world.run(&["doctor"]).json()["ready"], true);
+    assert_eq!(world.run(&["stop"]).json()["stopped"], true);
+}

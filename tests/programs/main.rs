@@ -1,0 +1,21 @@
+//! Tests of the real programs, through their real doors. Each has a home and a workspace of its own.
+//!
+//! They need `melra` built as well, so run them with `cargo test --workspace`.
+
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking, as the test does")]
+
+mod allowances;
+mod approval;
+mod cli;
+mod coding_day;
+mod commands;
+mod desktop;
+mod editing;
+mod files;
+mod host;
+mod policy;
+mod protocol;
+mod record;
+mod sandbox;
+mod support;
+mod undo;

@@ -1,0 +1,140 @@
+mod client;
+mod login;
+mod person;
+mod screen_reader;
+mod world;
+
+use std::{
+    path::Path,
+    process::Command,
+    thread,
+    time::{Duration, Instant},
+};
+
+pub use client::Client;
+pub use login::{Login, PROMPT};
+pub use person::Terminal;
+use serde_json::{Value, json};
+pub use world::{BOTH, Confinement, World, program};
+
+/// Far longer than anything should take. It ends a test that hangs, and measures nothing.
+pub const PATIENCE: Duration = Duration::from_secs(90);
+
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut found: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(value) = found() {
+            return value;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        thread::sleep(Duration::from_millis(15));
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}
+
+#[track_caller]
+pub fn assert_has(text: &(impl ToString + ?Sized), part: &str) {
+    let text = text.to_string();
+    assert!(text.contains(part), "{part:?} is not in: {text:.3000}");
+}
+
+/// Asserts how an execute call ended: its status, and the start of its error.
+#[track_caller]
+pub fn assert_ended(execution: &Value, status: &str, error: &str) {
+    let task = &execution["task"];
+    let found = task["error"].as_str().unwrap_or_default();
+    assert!(
+        task["status"] == status && found.starts_with(error) && found.is_empty() == error.is_empty(),
+        "{:.3000}",
+        execution.to_string()
+    );
+}
+
+#[track_caller]
+pub fn assert_verified(execution: &Value) {
+    assert_ended(execution, "verified_success", "");
+}
+
+/// `base`, with the fields of `more` put in.
+pub fn with(mut base: Value, more: Value) -> Value {
+    base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    base
+}
+
+pub fn file(action: &str, path: &str, more: Value) -> Value {
+    json!({"goal": "test", "operation": with(json!({"kind": "file", "action": action, "path": path}), more)})
+}
+
+pub fn read(path: &str) -> Value {
+    file("read", path, json!({}))
+}
+
+pub fn write(path: &str, content: &str) -> Value {
+    file("write", path, json!({"content": content}))
+}
+
+/// A request to run a command that is expected to exit 0.
+pub fn command(line: &[&str], more: Value) -> Value {
+    let operation =
+        with(json!({"kind": "terminal", "action": "run", "command": line[0], "args": line[1..]}), more);
+    json!({"goal": "test", "operation": operation, "requiredEvidence": [{"type": "exit_code", "value": 0}]})
+}
+
+pub fn python(code: &str, more: Value) -> Value {
+    command(&["python3", "-c", code], more)
+}
+
+/// The same command, as a background job.
+pub fn start(request: Value) -> Value {
+    let operation = with(request["operation"].clone(), json!({"action": "start"}));
+    json!({"goal": "test", "operation": operation, "requiredEvidence": [{"type": "result_equals", "path": "started", "value": true}]})
+}
+
+pub fn job(action: &str, started: &Value, more: Value) -> Value {
+    let operation = with(json!({"kind": "terminal", "action": action, "jobId": started["jobId"]}), more);
+    json!({"goal": "test", "operation": operation, "requiredEvidence": [{"type": "result_equals", "path": "jobId", "value": started["jobId"]}]})
+}
+
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(<sha2::Sha256 as sha2::Digest>::digest(bytes))
+}
+
+/// Runs a tool that must succeed, and returns what it printed.
+#[track_caller]
+pub fn output_of(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into()
+}
+
+/// The files under a folder in which these bytes appear.
+pub fn files_containing(folder: &Path, text: &str) -> Vec<String> {
+    let files = folder.read_dir().unwrap().flatten().map(|entry| entry.path()).filter(|path| path.is_file());
+    let holding = files.filter(|path| {
+        std::fs::read(path).unwrap().windows(text.len()).any(|window| window == text.as_bytes())
+    });
+    holding.map(|path| path.display().to_string()).collect()
+}
+
+/// Whether any process has this text in its command line.
+pub fn is_running(marker: &str) -> bool {
+    Command::new("pgrep").args(["-f", marker]).output().unwrap().status.success()
+}
+
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// A tool of the machine that runs the tests, which a test's own `PATH` may not reach.
+pub fn find_on_our_path(name: &str) -> std::path::PathBuf {
+    let path = std::env::var_os("PATH").unwrap();
+    std::env::split_paths(&path)
+        .map(|folder| folder.join(name))
+        .find(|found| found.exists())
+        .unwrap_or_else(|| panic!("{name} is not installed"))
+}
