@@ -20,6 +20,10 @@ const COMMANDS: &[&str] = &[
     "verify_chain",
     "allowances",
     "revoke_allowance",
+    "workflows",
+    "workflow_detail",
+    "control_workflow",
+    "ask_about_node",
 ];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {

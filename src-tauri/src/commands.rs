@@ -6,8 +6,9 @@ use melra_kernel::Operator;
 use melra_protocol::{
     Code, Fault, Id, Result,
     allowance::Listed,
-    console::{Audit, HostState, HostStatus, Row, TaskDetail},
+    console::{Audit, HostState, HostStatus, Row, RunDetail, RunRow, TaskDetail},
     question::{Answer, Question},
+    workflow::{Control, NodeId},
 };
 use melra_server::host::{Host, Window};
 use tauri::{AppHandle, Manager, State, command, ipc::Invoke};
@@ -35,6 +36,10 @@ pub fn handler() -> impl Fn(Invoke) -> bool {
         verify_chain,
         allowances,
         revoke_allowance,
+        workflows,
+        workflow_detail,
+        control_workflow,
+        ask_about_node,
     ]
 }
 
@@ -151,4 +156,31 @@ async fn allowances(app: AppHandle) -> Result<Vec<Listed>> {
 #[command]
 async fn revoke_allowance(app: AppHandle, id: String) -> Result<()> {
     forward(app, move |operator| operator.revoke(&id)).await
+}
+
+#[command]
+async fn workflows(app: AppHandle, before: Option<i64>, limit: u32) -> Result<Vec<RunRow>> {
+    forward(app, move |operator| operator.runs(before, limit)).await
+}
+
+#[command]
+async fn workflow_detail(app: AppHandle, run_id: Id) -> Result<RunDetail> {
+    forward(app, move |operator| operator.run_detail(run_id)).await
+}
+
+#[command]
+async fn control_workflow(app: AppHandle, run_id: Id, action: String) -> Result<()> {
+    let control = Control::ALL.iter().copied().find(|control| control.as_str() == action);
+    let steer = move |operator: Operator| match (control, action.as_str()) {
+        (Some(control), _) => operator.control_run(run_id, control),
+        (None, "run") => operator.drive(run_id),
+        (None, "cancel") => operator.cancel_run(run_id),
+        (None, other) => Err(Fault::new(Code::InvalidInput, format!("There is no action `{other}`"))),
+    };
+    forward(app, steer).await.map(drop)
+}
+
+#[command]
+async fn ask_about_node(app: AppHandle, run_id: Id, node_id: NodeId) -> Result<()> {
+    ask(app, move |operator| operator.ask_about_node(run_id, &node_id)).await
 }

@@ -18,9 +18,8 @@ const fn label(window: Window) -> &'static str {
 /// Opens a window or brings it forward. It waits for the main thread, so it must not be called there.
 pub fn show(app: &AppHandle, window: Window) {
     let _making = MAKING.lock();
-    let page = |file: &str| {
-        WebviewWindowBuilder::new(app, label(window), WebviewUrl::App(file.into())).center().incognito(true)
-    };
+    let page =
+        |file: &str| WebviewWindowBuilder::new(app, label(window), WebviewUrl::App(file.into())).center();
     let shown = match (app.get_webview_window(label(window)), window) {
         (Some(open), _) => open.unminimize().and_then(|()| open.set_focus()),
         (None, Window::Console) => page("index.html")

@@ -100,30 +100,34 @@ fn a_command_cut_off_by_a_kill_is_unknown_until_a_person_settles_it() {
 #[test]
 fn a_write_cut_off_by_a_kill_is_settled_by_its_hashes() {
     let world = World::trusting(json!({}));
-    let (mut client, new) = (world.client(), "n".repeat(4 << 20));
-    let is_staged = || world.workspace.read_dir().unwrap().flatten().any(|entry| entry.file_name() != "a");
-    // A kill can land too late, so each moment is tried until it has been hit.
+    let mut client = world.client();
+    // Hashing large files holds the host up on both sides of the rename: the old content before, and the
+    // evidence after. A kill can still land too late, so each side is tried until it has been hit.
+    let large = |name, size| fs::File::create(world.path(name)).unwrap().set_len(size).unwrap();
+    let size = || fs::metadata(world.path("a")).unwrap().len();
+    let is_staged = || world.workspace.read_dir().unwrap().count() > 2;
+    large("zeros", 30 << 20);
+    let evidence =
+        vec![json!({"type": "file_hash", "path": "zeros", "sha256": sha256(&vec![0; 30 << 20])}); 8];
     for wanted in ["interrupted_mutation_not_applied", "independent_reobservation"] {
         wait_until(wanted, || {
-            world.put("a", "old");
-            let task = client.plan(write("a", &new));
+            large("a", 200 << 20);
+            let task = client.plan(with(write("a", "new"), json!({"requiredEvidence": evidence})));
             let (host, call) = (
                 world.status()["pid"].as_i64().unwrap(),
                 client.begin("melra_execute", Client::echoing(&task)),
             );
-            while fs::metadata(world.path("a")).unwrap().len() == 3
-                && !(wanted.ends_with("not_applied") && is_staged())
-            {}
+            wait_until("the moment", || size() == 3 || wanted.ends_with("not_applied") && is_staged());
             world.kill(host);
             _ = client.finish(&call);
 
             let settled = client.status(&task);
             assert!(!is_staged());
             if settled["status"] != "verified_success" {
-                assert_eq!(world.text("a"), "old");
+                assert_eq!(size(), 200 << 20);
                 assert_verified(&client.call("melra_execute", json!({"taskId": task["id"]})));
             }
-            assert!(world.text("a") == new);
+            assert_eq!(world.text("a"), "new");
             settled.to_string().contains(wanted)
         });
     }

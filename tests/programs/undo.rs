@@ -25,7 +25,9 @@ fn tree(folder: &Path) -> BTreeMap<PathBuf, String> {
             .read_link()
             .map(|target| target.display().to_string())
             .or_else(|_| fs::read_to_string(&path));
-        found.extend(metadata.is_dir().then(|| tree(&path)).unwrap_or_default());
+        if metadata.is_dir() {
+            found.extend(tree(&path));
+        }
         found.insert(path, format!("{:o} {}", metadata.permissions().mode(), content.unwrap_or_default()));
     }
     found

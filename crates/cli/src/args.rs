@@ -61,7 +61,10 @@ pub enum Verb {
     /// Check the installation
     Doctor,
     /// Watch a scripted agent work in a throw-away folder
-    Demo,
+    Demo { which: Option<Demo> },
+    /// Plan, run and steer durable workflows
+    #[command(subcommand)]
+    Workflow(Workflow),
     /// Print the host's status; exits 1 if there is none
     Status,
     /// Stop the host, and wait until it has gone
@@ -102,6 +105,48 @@ pub enum Audit {
     },
     /// Print the journal as JSON Lines, ending in its signed head
     Export,
+}
+
+#[derive(Subcommand)]
+pub enum Workflow {
+    /// Check a definition and record a run of it
+    Plan {
+        #[arg(long, value_name = "FILE")]
+        definition: PathBuf,
+    },
+    /// Advance a new or an existing run to its end, asking you what it needs
+    Run {
+        #[arg(required_unless_present = "definition")]
+        id: Option<Id>,
+        #[arg(long, value_name = "FILE", conflicts_with = "id")]
+        definition: Option<PathBuf>,
+    },
+    /// Run one wave of nodes
+    Advance {
+        id: Id,
+        /// A challenge's answer, where the policy's approvalChannel is client
+        #[arg(long, value_name = "ID:PHRASE")]
+        approval: Vec<String>,
+        /// The answer to a node that waits for one
+        #[arg(long, value_name = "NODE=VALUE")]
+        input: Vec<String>,
+    },
+    /// Print a run
+    Inspect { id: Id },
+    /// End a run
+    Cancel { id: Id },
+    /// Hold a run until it is resumed
+    Pause { id: Id },
+    /// The same, marked as a long wait
+    Suspend { id: Id },
+    /// Let a paused or suspended run go on
+    Resume { id: Id },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Demo {
+    /// A workflow that survives a restart
+    DurableCore,
 }
 
 #[derive(clap::Args)]

@@ -31,6 +31,7 @@ pub enum Exit {
     Failure = 1,
     NotVerified = 2,
     AwaitsApproval = 3,
+    /// For a workflow: it waits for an answer.
     Blocked = 4,
 }
 

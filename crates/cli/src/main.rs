@@ -8,9 +8,9 @@ mod prompt;
 
 use std::process::ExitCode;
 
-use args::{Args, Audit, Policy, Verb};
+use args::{Args, Audit, Demo, Policy, Verb};
 use clap::{CommandFactory, Parser, error::ErrorKind};
-use commands::{approvals, audit, demo, doctor, host, init, tasks};
+use commands::{approvals, audit, demo, doctor, host, init, tasks, workflow};
 use context::{Context, Exit, say};
 use melra_adapters::sandbox;
 use melra_protocol::{Result, VERSION, text::visible_lines};
@@ -57,6 +57,8 @@ fn run(args: Args) -> Result<Exit> {
         Some(Verb::Init(target)) => init::init(&context()?, target.client),
         Some(Verb::Setup(target)) => init::setup(&context()?, target.client),
         Some(Verb::Doctor) => doctor::doctor(&context()?),
-        Some(Verb::Demo) => demo::demo(&context()?),
+        Some(Verb::Demo { which: None }) => demo::demo(&context()?),
+        Some(Verb::Demo { which: Some(Demo::DurableCore) }) => workflow::demo(&context()?),
+        Some(Verb::Workflow(verb)) => workflow::workflow(&context()?, verb),
     }
 }

@@ -13,3 +13,4 @@ mod pattern;
 pub mod policy;
 pub mod redact;
 pub mod task;
+pub mod workflow;

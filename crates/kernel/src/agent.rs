@@ -9,6 +9,7 @@ use melra_protocol::{
     policy::Policy,
     request::{Approval, Request},
     task::{Execution, Forecast, Proof, Task},
+    workflow::{Advance, Control, Definition, Input, Run},
 };
 
 use crate::{
@@ -16,8 +17,8 @@ use crate::{
     pipeline::{self, Call},
     recovery,
     session::Session,
-    store::TaskRecord,
-    view,
+    store::{RunRecord, TaskRecord},
+    view, workflow,
 };
 
 /// One client in one workspace. It can ask for effects and look at them, and cannot approve any.
@@ -124,6 +125,40 @@ impl Agent {
             return Err(Fault::new(Code::ReceiptNotFound, format!("There is no receipt {id}")));
         }
         Ok(proof)
+    }
+
+    /// Checks a definition and records a new run of it. Nothing runs.
+    pub fn plan_workflow(&self, definition: Definition, caller: &Caller) -> Result<Run> {
+        workflow::plan(&self.session.context(caller)?, definition)
+    }
+
+    /// Works on the nodes that can go next, until each is over or has to wait.
+    pub fn advance(
+        &self,
+        run: Id,
+        approvals: &[Approval],
+        inputs: &[Input],
+        caller: &Caller,
+    ) -> Result<Advance> {
+        workflow::advance(&self.session, run, approvals, inputs, caller)
+    }
+
+    pub fn workflow_status(&self, run: Id, caller: &Caller) -> Result<Run> {
+        Ok(self.own_run(run, caller)?.run)
+    }
+
+    pub fn control_workflow(&self, run: Id, action: Control, caller: &Caller) -> Result<Run> {
+        workflow::control(&self.session.kernel, &self.own_run(run, caller)?, action)
+    }
+
+    pub fn cancel_workflow(&self, run: Id, caller: &Caller) -> Result<Run> {
+        workflow::cancel(&self.session.kernel, &self.own_run(run, caller)?)
+    }
+
+    fn own_run(&self, run: Id, caller: &Caller) -> Result<RunRecord> {
+        let context = self.session.context(caller)?;
+        let record = context.kernel.store.read(|db| db.workflow_in(&context.confinement.workspace, run))?;
+        context.kernel.check_history(&record).map(|()| record)
     }
 
     fn own(&self, task: Id, caller: &Caller) -> Result<TaskRecord> {

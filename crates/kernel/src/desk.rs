@@ -7,14 +7,21 @@ use melra_protocol::{
     Code, Digest, Fault, Id, Result, Time,
     allowance::Scope,
     limits,
+    policy::Policy,
     question::{Choice, Preview, Question, QuestionKind},
     settings::Client,
     task::Risk,
     text::visible,
+    workflow::NodeId,
 };
 use parking_lot::Mutex;
 
 use crate::{Caller, kernel::Kernel, key, store::Pair};
+
+/// When a question that no policy governs runs out.
+pub(crate) fn default_expiry() -> Time {
+    Time::now().plus(Policy::default().approval_ttl_ms.get())
+}
 
 /// What a question is about. There is at most one open question on a topic.
 #[derive(Debug, Clone, PartialEq)]
@@ -23,6 +30,8 @@ pub(crate) enum Topic {
     Workspace(Pair),
     Unhinged,
     Outcome(Id),
+    /// A run, and its node that waits for an answer.
+    Input(Id, NodeId),
 }
 
 /// A question, with what the kernel needs in order to act on its answer.
@@ -112,13 +121,28 @@ impl Desk {
         caller: &Caller,
         deadline: Option<Instant>,
     ) -> bool {
+        self.await_answer_unless(kernel, topic, caller, deadline, || false)
+    }
+
+    /// [`Desk::await_answer`], which also wakes once the answer is `moot`.
+    pub fn await_answer_unless(
+        &self,
+        kernel: &Kernel,
+        topic: &Topic,
+        caller: &Caller,
+        deadline: Option<Instant>,
+        moot: impl Fn() -> bool,
+    ) -> bool {
         let Some(expires_at) = self.find(|asked| asked.topic == *topic, |asked| asked.question.expires_at)
         else {
             return !caller.is_gone();
         };
         let expiry = Instant::now() + Time::now().until(expires_at.plus(1));
-        let closed =
-            || self.find(|asked| asked.topic == *topic, |_| ()).is_none() || kernel.check_open().is_err();
+        let closed = || {
+            self.find(|asked| asked.topic == *topic, |_| ()).is_none()
+                || kernel.check_open().is_err()
+                || moot()
+        };
         if !caller.is_impatient() {
             caller.wait(
                 &kernel.signal,

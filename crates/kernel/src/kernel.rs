@@ -16,7 +16,7 @@ use crate::{
     desk::Desk,
     flight::Flights,
     session::Session,
-    store::{Durability, Store, Stored, Tx},
+    store::{Durability, RunRecord, Store, Stored, Tx},
     waiting::Signal,
 };
 
@@ -57,6 +57,8 @@ pub(crate) struct Kernel {
     pub protected: Mutex<BTreeSet<PathBuf>>,
     /// Tasks that were denied while no caller waited, oldest first.
     pub unheard_denials: Mutex<Vec<Id>>,
+    /// Runs whose events this host has replayed. It has written all their later ones itself.
+    replayed: Mutex<BTreeSet<Id>>,
     pub sessions: Mutex<Vec<Weak<Session>>>,
     on_change: Box<dyn Fn() + Send + Sync>,
     _lock: Arc<HomeLock>,
@@ -82,6 +84,7 @@ impl Kernel {
             breaker: Mutex::default(),
             file_changes: Mutex::default(),
             unheard_denials: Mutex::default(),
+            replayed: Mutex::default(),
             sessions: Mutex::default(),
             on_change,
             _lock: lock,
@@ -121,6 +124,19 @@ impl Kernel {
         } else {
             Ok(())
         }
+    }
+
+    /// Fails unless a run is what its events make it.
+    pub fn check_history(&self, record: &RunRecord) -> Result<()> {
+        let checked = self.store.read(|db| db.check_history(&db.reread(record)?));
+        let (mut replayed, id) = (self.replayed.lock(), record.run.id);
+        _ = if checked.is_ok() { replayed.insert(id) } else { replayed.remove(&id) };
+        checked
+    }
+
+    /// [`Kernel::check_history`], for calls that come too often to replay a long run each time.
+    pub fn check_history_once(&self, record: &RunRecord) -> Result<()> {
+        if self.replayed.lock().contains(&record.run.id) { Ok(()) } else { self.check_history(record) }
     }
 
     pub fn unhinged_until(&self) -> Option<Time> {

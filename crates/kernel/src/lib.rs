@@ -23,6 +23,7 @@ mod session;
 mod store;
 mod view;
 mod waiting;
+mod workflow;
 
 pub use agent::{Agent, Posture};
 pub use home::{Home, HomeLock};

@@ -21,6 +21,7 @@ pub(crate) fn at_start(kernel: &Kernel) -> Result<()> {
             _ => {}
         }
     }
+    crate::workflow::recover(kernel)?;
     kernel.commit(Durability::Deferred, |tx| tx.prune_preimages(limits::UNDO_TOTAL_BYTES))
 }
 

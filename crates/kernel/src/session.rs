@@ -7,7 +7,7 @@ use std::{
 };
 
 use melra_protocol::{
-    Code, Fault, Result, Time,
+    Code, Fault, Result,
     console::HostKind,
     parse,
     policy::{ApprovalChannel, Policy},
@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use crate::{
     Caller, Home,
     adapter::Confinement,
-    desk::{Inquiry, Topic},
+    desk::{Inquiry, Topic, default_expiry},
     kernel::Kernel,
     store::{Durability, Origin, OriginId, Pair},
 };
@@ -181,8 +181,7 @@ impl Session {
             preview.fact("Ignored", "Its request for unhinged mode, which only the tray turns on");
         }
         let risk = if preview.warnings.is_empty() { Risk::Medium } else { Risk::High };
-        let expires_at = Time::now().plus(Policy::default().approval_ttl_ms.get());
-        Inquiry::new(topic, QuestionKind::Workspace, "trust", preview, risk, expires_at)
+        Inquiry::new(topic, QuestionKind::Workspace, "trust", preview, risk, default_expiry())
             .from(&self.client, &pair.workspace)
     }
 }

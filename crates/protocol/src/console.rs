@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Digest, Fault, Id, Time,
     question::Preview,
-    receipt::{Certificate, Channel, Receipt, Sandbox},
+    receipt::{Certificate, Channel, Receipt, Sandbox, Strength},
     request::Effect,
     task::{Decision, Status},
+    workflow::{NodeId, NodeStatus, RunStatus},
 };
 
 words! {
@@ -124,4 +125,60 @@ pub struct Audit {
 pub struct SandboxReport {
     pub sandbox: Sandbox,
     pub limitations: Vec<String>,
+}
+
+/// One workflow run in the list.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunRow {
+    pub seq: i64,
+    pub run_id: Id,
+    pub name: String,
+    pub status: RunStatus,
+    pub client: String,
+    pub workspace: String,
+    pub created_at: Time,
+    pub updated_at: Time,
+    pub done: usize,
+    pub total: usize,
+    /// Its record was altered, so nothing else here is known.
+    pub damaged: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RunDetail {
+    pub row: RunRow,
+    pub description: Option<String>,
+    pub error: Option<String>,
+    pub advancing: bool,
+    pub nodes: Vec<NodeDetail>,
+    pub events: Vec<EventRow>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeDetail {
+    pub id: NodeId,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub depends_on: Vec<NodeId>,
+    pub compensates: Option<NodeId>,
+    pub status: NodeStatus,
+    pub summary: String,
+    pub tasks: Vec<Row>,
+    pub iterations: Option<usize>,
+    pub prompt: Option<String>,
+    pub input: Option<String>,
+    pub input_strength: Option<Strength>,
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EventRow {
+    pub sequence: i64,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub occurred_at: Time,
+    pub summary: String,
 }

@@ -74,6 +74,29 @@ codes! {
     ApprovalNeedsChoice = "approval_needs_choice", "Pick one of the options shown.";
     AllowanceNotFound = "allowance_not_found", "`melra allowances` lists them; one from a policy is removed in that file.";
 
+    WorkflowNodeIdDuplicate = "workflow_node_id_duplicate", "Give each node its own id.";
+    WorkflowNodeSelfDependency = "workflow_node_self_dependency", "Take it out of its own dependsOn.";
+    WorkflowDependencyMissing = "workflow_dependency_missing", "Check the id's spelling.";
+    WorkflowDependencyCycle = "workflow_dependency_cycle", "An approval also waits for all that its target does, and a condition for its source.";
+    WorkflowDependsOnCompensation = "workflow_depends_on_compensation", "Depend on the operation itself.";
+    WorkflowApprovalTargetMissing = "workflow_approval_target_missing", "Set forNodeId to an operation node.";
+    WorkflowApprovalMustPrecedeTarget = "workflow_approval_must_precede_target", "Add it there.";
+    WorkflowCompensationTargetMissing = "workflow_compensation_target_missing", "Set forNodeId to an operation node.";
+    WorkflowCompensationTargetNotOperation = "workflow_compensation_target_not_operation", "Set forNodeId to an operation node.";
+    WorkflowConditionSourceMissing = "workflow_condition_source_missing", "Set sourceNodeId to an operation node.";
+    WorkflowConditionSourceNotOperation = "workflow_condition_source_not_operation", "Set sourceNodeId to an operation node.";
+    WorkflowConditionSourceUnavailable = "workflow_condition_source_unavailable", "Run `melra audit verify`, and plan the workflow again.";
+    WorkflowPolicyBlocked = "workflow_policy_blocked", "Nothing was recorded.";
+    WorkflowNotFound = "workflow_not_found", "Use a run's id from melra_workflow_plan, in the same workspace.";
+    WorkflowHalted = "workflow_halted", "Resume it first.";
+    WorkflowNotPaused = "workflow_not_paused", "Only a paused or suspended run can be resumed.";
+    WorkflowNotHaltable = "workflow_not_haltable", "It has finished already.";
+    WorkflowLeaseHeld = "workflow_lease_held", "Try again when that has returned.";
+    WorkflowEventHistoryInvalid = "workflow_event_history_invalid", "It cannot go on. Its tasks' receipts show what it did.";
+    WorkflowInputTooLong = "workflow_input_too_long", "Give a shorter answer.";
+    WorkflowInputNotAChoice = "workflow_input_not_a_choice", "Give one of those.";
+    WorkflowInputRequiresPerson = "workflow_input_requires_person", "They answer in the MELRA app, or with `melra workflow run`.";
+
     Os = "os_error", "";
     PathOutsideWorkspace = "path_outside_workspace", "Use a path inside the workspace.";
     PathProtected = "path_protected", "MELRA's home, policy files and programs are out of agents' reach.";

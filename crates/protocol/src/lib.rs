@@ -24,6 +24,7 @@ pub mod settings;
 pub mod task;
 pub mod text;
 mod time;
+pub mod workflow;
 
 pub use digest::Digest;
 pub use fault::{Code, Fault, Result};

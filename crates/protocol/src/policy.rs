@@ -22,6 +22,11 @@ words! {
 }
 
 words! {
+    /// Whose answer a `human_input` node takes: anyone's, or only a person's.
+    HumanInput { Any = "any", Attested = "attested" }
+}
+
+words! {
     Popups { Block = "block", Allow = "allow" }
 }
 
@@ -50,6 +55,9 @@ pub struct Policy {
     pub capabilities: List<Grant, 0, 200>,
     pub allowances: List<PolicyAllowance, 0, 200>,
     pub sandbox: SandboxPaths,
+    pub human_input: HumanInput,
+    /// Steps of one workflow run that may be in progress at once.
+    pub max_parallel: Int<1, 64>,
     pub unhinged: bool,
 }
 
@@ -74,6 +82,8 @@ impl Default for Policy {
             capabilities: List::default(),
             allowances: List::default(),
             sandbox: SandboxPaths::default(),
+            human_input: HumanInput::Any,
+            max_parallel: Int::fitted(8),
             unhinged: false,
         }
     }

@@ -5,3 +5,4 @@ pub mod doctor;
 pub mod host;
 pub mod init;
 pub mod tasks;
+pub mod workflow;

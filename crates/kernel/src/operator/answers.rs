@@ -17,6 +17,7 @@ use crate::{
     desk::{Inquiry, Topic},
     pipeline::{self, TERMS, receipt, verify::Verdict},
     store::{Allowance, Durability, Entry, Payload},
+    workflow,
 };
 
 const LONGEST_NOTE: usize = 2000;
@@ -42,6 +43,17 @@ impl Operator {
             Topic::Workspace(pair) => kernel.commit(Durability::Synced, |tx| tx.trust(pair)),
             Topic::Unhinged => self.start_unhinged(choice.parse().unwrap_or(0)),
             Topic::Outcome(task) => self.settle(*task, choice == HAPPENED),
+            Topic::Input(run, node) => {
+                let (record, value) =
+                    (self.run(*run)?, answer.text.as_deref().filter(|_| choice.is_empty()).unwrap_or(choice));
+                workflow::answer(
+                    kernel,
+                    &record,
+                    workflow::node_of(&record, node)?,
+                    value,
+                    Strength::Attested,
+                )
+            }
         }?;
         kernel.desk.close(kernel, &inquiry.topic);
         Ok(())

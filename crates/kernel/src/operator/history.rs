@@ -124,6 +124,17 @@ impl Operator {
                 {
                     verifier.problem(format!("task {id} is missing or was altered"));
                 }
+                let started = line.entry["runId"].as_str().filter(|_| line.entry["stateVersion"] == 2);
+                if let Some(id) = started.and_then(|id| id.parse().ok())
+                    && self
+                        .kernel
+                        .store
+                        .read(|db| db.workflow(id))
+                        .and_then(|run| self.kernel.check_history(&run))
+                        .is_err()
+                {
+                    verifier.problem(format!("workflow run {id} is missing or was altered"));
+                }
             }
             after = last.seq;
         }
@@ -138,14 +149,14 @@ impl Operator {
     }
 }
 
-fn row(task: &TaskRecord) -> Row {
+pub(super) fn row(task: &TaskRecord) -> Row {
     let state = &task.state;
     Row {
         seq: task.seq,
         task_id: state.id,
         status: state.status,
         capability: task.operation().capability(),
-        target: visible(&subject(task)),
+        target: visible(&subject(task.operation()).unwrap_or_else(|| task.plan.target.clone())),
         client: visible(&task.origin.client.to_string()),
         workspace: visible(&task.workspace().to_string_lossy()),
         effect: state.decision.effect,
@@ -157,19 +168,29 @@ fn row(task: &TaskRecord) -> Row {
     }
 }
 
-fn subject(task: &TaskRecord) -> String {
-    match task.operation() {
+/// What an operation acts on, where that says more than its target does.
+fn subject(operation: &Operation) -> Option<String> {
+    match operation {
+        Operation::File(file) => Some(file.path.to_string()),
         Operation::Terminal(terminal) if terminal.action.launches() => {
-            command_line(terminal.command.as_deref().into_iter().chain(terminal.arguments()))
+            Some(command_line(terminal.command.as_deref().into_iter().chain(terminal.arguments())))
         }
-        _ => task.plan.target.clone(),
+        Operation::Terminal(_) | Operation::System(_) => None,
     }
+}
+
+/// An operation in a few words: "Read a.txt".
+pub(super) fn headline(operation: &Operation) -> String {
+    let (initial, rest) = operation.action().split_at(1);
+    subject(operation).map_or_else(
+        || operation.capability(),
+        |subject| format!("{}{rest} {subject}", initial.to_uppercase()),
+    )
 }
 
 /// A preview for a task that its adapter never described.
 pub(super) fn describe(task: &TaskRecord) -> Preview {
-    let (initial, rest) = task.operation().action().split_at(1);
-    let mut preview = Preview::titled(&format!("{}{rest} {}", initial.to_uppercase(), subject(task)));
+    let mut preview = Preview::titled(&headline(task.operation()));
     if let Operation::File(file) = task.operation() {
         let given = [
             ("Destination", file.destination.as_deref()),

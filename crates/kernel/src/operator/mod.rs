@@ -3,6 +3,7 @@
 mod answers;
 mod history;
 mod questions;
+mod runs;
 
 use std::sync::{Arc, Weak};
 

@@ -3,7 +3,6 @@
 use melra_core::evidence;
 use melra_protocol::{
     Code, Fault, Id, Output, Result, Time,
-    policy::Policy,
     question::{Preview, Question, QuestionKind},
     task::{Risk, Status},
     text::visible,
@@ -12,7 +11,7 @@ use melra_protocol::{
 use super::{Operator, history};
 use crate::{
     Caller,
-    desk::{Inquiry, Topic},
+    desk::{Inquiry, Topic, default_expiry},
     pipeline::{self, verify},
     recovery,
     session::Session,
@@ -23,11 +22,6 @@ use crate::{
 const UNHINGED_MINUTES: [(&str, &str); 3] =
     [("15", "For 15 minutes"), ("60", "For an hour"), ("480", "For 8 hours")];
 pub(super) const HAPPENED: &str = "happened";
-
-/// When a question that no policy governs runs out.
-pub(super) fn default_expiry() -> Time {
-    Time::now().plus(Policy::default().approval_ttl_ms.get())
-}
 
 impl Operator {
     /// The open questions, oldest first.

@@ -31,7 +31,7 @@ pub(crate) fn plan(context: &Context<'_>, request: Request, join: bool) -> Resul
 
 /// The task, with a new challenge if its last has expired. A task that cannot be asked for afresh would
 /// otherwise be stuck.
-pub(crate) fn renew(context: &Context<'_>, task: TaskRecord) -> Result<TaskRecord> {
+fn renew(context: &Context<'_>, task: TaskRecord) -> Result<TaskRecord> {
     let request = &task.plan.request;
     let checked = task
         .state

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use melra_protocol::{Code, Fault, Output, Result, Time};
+use melra_protocol::{Code, Fault, Output, Result, Time, operation::Kind};
 use serde_json::json;
 
 use super::record::{self, Permit, Started};
@@ -26,13 +26,19 @@ pub(super) fn perform(
         }
     };
     note(context, &started.task, performed.as_ref().err());
-    // A mutation that crashed midway has no known outcome, and is left to recovery.
-    if let Some(crash) = performed
-        .as_ref()
-        .err()
-        .filter(|fault| fault.code == Code::AdapterCrashed && !started.task.is_repeatable())
-    {
-        return Err(crash.clone());
+    // A mutation that crashed midway, or a command that the host's own stop cut short, has no known
+    // outcome. It is left on record as running, for recovery.
+    let cut_short = adapter.kind() == Kind::Terminal && context.kernel.modes.lock().stopping;
+    match &performed {
+        _ if started.task.is_repeatable() => {}
+        Err(crash) if crash.code == Code::AdapterCrashed => return Err(crash.clone()),
+        Err(fault) if fault.code == Code::TaskCancelled && cut_short => {
+            return Err(Fault::new(
+                Code::InterruptedMutation,
+                format!("The host was stopped while task {} ran", started.task.id()),
+            ));
+        }
+        _ => {}
     }
     let attempts = started.task.state.attempts;
     let performed = performed.map(|mut output| {

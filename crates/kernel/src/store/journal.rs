@@ -1,7 +1,12 @@
 //! The hash-linked journal. Its entries are plain text, so they hold ids, names and digests only.
 
 use melra_core::task::Event;
-use melra_protocol::{Digest, Id, Time, receipt::Channel, task::Status};
+use melra_protocol::{
+    Digest, Id, Time,
+    receipt::{Channel, Strength},
+    task::Status,
+    workflow::{NodeId, RunStatus},
+};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -28,6 +33,16 @@ pub(crate) enum Entry<'a> {
         until: Time,
     },
     UnhingedOff,
+    Workflow {
+        run_id: Id,
+        status: RunStatus,
+        state_version: i64,
+    },
+    WorkflowInput {
+        run_id: Id,
+        node_id: &'a NodeId,
+        strength: Strength,
+    },
     Paused,
     Resumed,
     /// The head on disk was not ours when the host started. What lies before this cannot be trusted.

@@ -5,6 +5,7 @@ mod journal;
 mod origins;
 mod preimages;
 mod proofs;
+mod runs;
 mod sealing;
 mod tasks;
 
@@ -15,6 +16,7 @@ pub(crate) use journal::{Entry, TaskEntry};
 use melra_protocol::{Code, Fault, Result, Time, console::KeySource};
 pub(crate) use origins::{Origin, OriginId, Pair};
 use parking_lot::Mutex;
+pub(crate) use runs::RunRecord;
 use rusqlite::{
     Connection, ErrorCode, OptionalExtension, Params, Row, ToSql, TransactionBehavior, types::FromSql,
 };

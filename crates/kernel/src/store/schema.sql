@@ -60,3 +60,23 @@ END;
 CREATE TRIGGER preimage_removed AFTER DELETE ON preimages BEGIN
     UPDATE meta SET value = value - length(old.sealed) WHERE name = 'preimage_bytes';
 END;
+
+-- Workflow runs. `sealed` is the projection of the run's events, and what was decided along the way.
+CREATE TABLE runs (
+    seq INTEGER PRIMARY KEY,
+    id BLOB NOT NULL UNIQUE,
+    origin INTEGER NOT NULL REFERENCES origins,
+    status TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    sealed BLOB NOT NULL
+) STRICT;
+CREATE INDEX runs_by_status ON runs (status);
+
+CREATE TABLE definitions (run INTEGER PRIMARY KEY REFERENCES runs, sealed BLOB NOT NULL) STRICT;
+
+CREATE TABLE events (
+    run INTEGER NOT NULL REFERENCES runs,
+    sequence INTEGER NOT NULL,
+    sealed BLOB NOT NULL,
+    PRIMARY KEY (run, sequence)
+) STRICT;

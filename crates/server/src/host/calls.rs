@@ -13,7 +13,10 @@ use crate::{
 
 pub(super) fn caller_for(call: &Call) -> Caller {
     match call {
-        Call::Agent { call: AgentCall::Submit { wait: false, .. }, .. } => Caller::impatient(),
+        Call::Agent {
+            call: AgentCall::Submit { wait: false, .. } | AgentCall::Advance { wait: false, .. },
+            ..
+        } => Caller::impatient(),
         _ => Caller::default(),
     }
 }
@@ -25,6 +28,7 @@ pub(super) fn agent(agent: &Agent, sets: ToolSets, call: AgentCall, caller: &Cal
         }
         AgentCall::Forecast(request) => json(agent.forecast(parse::input(request)?, caller)?),
         AgentCall::Submit { request, .. } => json(agent.submit(parse::input(request)?, caller)?),
+        AgentCall::Advance { run, .. } => json(agent.advance(run, &[], &[], caller)?),
         AgentCall::Join(task) => json(agent.join(task, None, caller)?),
     }
 }
@@ -46,6 +50,8 @@ pub(super) fn person(host: &Host, call: PersonCall, caller: &Caller) -> Result<V
         PersonCall::Approve(answer) => json(operator.approve(&answer)?),
         PersonCall::Question(id) => ask(operator.question(id)?),
         PersonCall::AskOutcome(task) => ask(operator.request_outcome(task)?),
+        PersonCall::AskAboutNode { run, node } => ask(operator.ask_about_node(run, &node)?),
+        PersonCall::RunDetail(run) => json(operator.run_detail(run)?),
         PersonCall::AwaitAnswer(id) => {
             operator.await_answer(id, caller);
             Ok(Value::Null)

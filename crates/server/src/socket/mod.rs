@@ -6,7 +6,7 @@ pub(crate) mod endpoint;
 mod link;
 
 pub use link::Link;
-use melra_protocol::{Id, Result, question::Answer, settings::Settings};
+use melra_protocol::{Id, Result, question::Answer, settings::Settings, workflow::NodeId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -66,12 +66,21 @@ pub enum AgentCall {
         wait: bool,
     },
     Join(Id),
+    /// Advances a run with nothing to send; with `wait`, waiting for the person as the policy says.
+    Advance {
+        run: Id,
+        wait: bool,
+    },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum PersonCall {
     Question(Option<Id>),
     AskOutcome(Id),
+    AskAboutNode {
+        run: Id,
+        node: NodeId,
+    },
     AwaitAnswer(Id),
     Approve(Answer),
     Deny {
@@ -81,6 +90,7 @@ pub enum PersonCall {
     DenyAll,
     Inspect(Id),
     Detail(Id),
+    RunDetail(Id),
     UndoRequest(Id),
     /// Those of the policy that these settings lead to are listed too.
     Allowances(Settings),

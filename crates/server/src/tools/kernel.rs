@@ -1,9 +1,12 @@
 //! The `kernel` set: the wire contract's tools.
 
 use melra_protocol::{
-    CONTRACT_VERSION, Code, Fault, Id, Output, Result, VERSION, output,
+    CONTRACT_VERSION, Code, Fault, Id, Output, Result, VERSION,
+    bounded::List,
+    output,
     request::{Approval, Request},
     task::Proof,
+    workflow::{Control, Definition, Input, NodeKind},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -60,7 +63,77 @@ pub(super) const TOOLS: &[Tool] = &[
         receipt,
         "A task's receipts and certificate, by taskId or receiptId."
     ),
+    tool!(
+        "melra_workflow_plan",
+        "Plan a workflow",
+        Hints::READS,
+        Define,
+        |scope, call| scope.agent.plan_workflow(call.definition, scope.caller),
+        "Check a workflow against the policy and record a new run of it. Nothing runs until melra_workflow_advance."
+    ),
+    tool!(
+        "melra_workflow_advance",
+        "Advance a workflow",
+        Hints::ACTS,
+        Advance,
+        |scope, call| scope.agent.advance(call.workflow_id, &call.approvals, &call.inputs, scope.caller),
+        "Run the next wave of nodes. Call again until the run is verified_complete, failed or cancelled; after a failure, once more to \
+         compensate. A call on a run that is awaiting_approval waits for the person."
+    ),
+    tool!(
+        "melra_workflow_status",
+        "Workflow status",
+        Hints::LOOKS_UP,
+        OfRun,
+        |scope, call| scope.agent.workflow_status(call.workflow_id, scope.caller),
+        "A run's state, node by node."
+    ),
+    tool!(
+        "melra_workflow_cancel",
+        "Cancel a workflow",
+        Hints::CONTROLS,
+        OfRun,
+        |scope, call| scope.agent.cancel_workflow(call.workflow_id, scope.caller),
+        "End a run, with the tasks that are pending or running."
+    ),
+    tool!(
+        "melra_workflow_control",
+        "Pause or resume a workflow",
+        Hints::CONTROLS,
+        Steer,
+        |scope, call| scope.agent.control_workflow(call.workflow_id, call.action, scope.caller),
+        "Pause, suspend or resume a run. A step that has started finishes."
+    ),
 ];
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Define {
+    definition: Definition,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct OfRun {
+    workflow_id: Id,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Advance {
+    workflow_id: Id,
+    #[serde(default)]
+    approvals: List<Approval, 0, 50>,
+    #[serde(default)]
+    inputs: List<Input, 0, 50>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Steer {
+    workflow_id: Id,
+    action: Control,
+}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -130,7 +203,7 @@ fn capabilities(scope: Scope<'_>, _: Nothing) -> Result<Output> {
         "protocolVersion": CONTRACT_VERSION,
         "tools": scope.sets.tools().map(|tool| tool.name).collect::<Vec<_>>(),
         "operations": posture.kinds.iter().map(|kind| (kind.to_string(), kind.actions().into())).collect::<Output>(),
-        "workflowNodes": [],
+        "workflowNodes": NodeKind::NAMES,
         "policy": rules,
         "host": posture.host,
         "paused": posture.paused,
