@@ -63,7 +63,7 @@ fn a_write_waits_for_the_right_phrase_and_its_receipt_outlives_a_restart() {
     login.world.sql("UPDATE receipts SET body = replace(body, 'desktop', 'client')");
     client.output(read("notes.md"));
     login.click(CONSOLE, "Verify");
-    login.see(CONSOLE, &["was altered"]);
+    login.see(CONSOLE, &["was altered", "This record was tampered with"]);
 
     login.press(CONSOLE, "alt+F4");
     wait_until("the console to close", || login.windows(CONSOLE).is_empty());
@@ -108,7 +108,7 @@ fn the_prompt_gives_an_allowance_and_denies_a_whole_queue() {
     calls.iter().for_each(|call| assert_eq!(client.finish(call).unwrap()["error"], "approval_denied"));
 
     login.click_tray("Open console");
-    login.see(CONSOLE, &["Denied"]);
+    login.see(CONSOLE, &["The person said no"]);
     login.press(CONSOLE, "alt+2");
     login.see(CONSOLE, &["Revoke", "Change files under"]);
     login.click(CONSOLE, "Revoke");
@@ -227,4 +227,51 @@ fn a_locked_keychain_is_a_clear_error_and_never_a_new_key() {
     login.click(CONSOLE, "Try");
     login.await_app("ready");
     assert_eq!(client.status(&task)["status"], "verified_success");
+}
+
+#[test]
+fn the_console_draws_a_run_and_drives_it_through_an_answer_and_an_unknown_outcome() {
+    let mut login = app(
+        json!({"humanInput": "attested", "allowances": [{"id": "any", "allow": {"type": "any_command"}}]}),
+    );
+    let mut client = login.world.client();
+    let deploy = python("import time; open('deployed', 'a').write('x'); time.sleep(600)", json!({}));
+    let nodes = json!([
+        {"id": "look", "type": "operation", "request": file("list", ".", json!({}))},
+        {"id": "target", "type": "human_input", "prompt": "Where should it go?", "choices": ["staging", "production"]},
+        {"id": "deploy", "type": "operation", "dependsOn": ["look", "target"], "request": deploy},
+        {"id": "finished", "type": "checkpoint", "dependsOn": ["deploy"]},
+    ]);
+    let of_run = json!({"workflowId": client.call("melra_workflow_plan", json!({"definition": definition(nodes)}))["id"]});
+    let open_workflows = |login: &Login, state| {
+        login.click_tray("Open console");
+        login.click(CONSOLE, "Workflows");
+        login.see(CONSOLE, &[state, "A test's run", "look", "target", "deploy", "finished"]);
+    };
+    open_workflows(&login, "Planned");
+    login.click(CONSOLE, "Run");
+    login.see(PROMPT, &["Where should it go?", "production"]);
+    login.press(PROMPT, "alt+2");
+    login.press(PROMPT, "Return");
+    wait_until("the command", || login.world.has("deployed"));
+    login.see(CONSOLE, &["Running"]);
+
+    login.world.kill_host();
+    login.launch_app("ready");
+    open_workflows(&login, "Outcome unknown");
+    login.click(CONSOLE, "Settle");
+    login.see(PROMPT, &["Did this happen?", "time.sleep(600)", "Seen now"]);
+    login.press(PROMPT, "alt+1");
+    login.agree("settle");
+    login.await_no_prompt();
+    login.click(CONSOLE, "Run");
+    login.see(CONSOLE, &["A checkpoint was saved"]);
+
+    let run = client.call("melra_workflow_status", of_run);
+    assert_eq!(
+        (&run["status"], &run["nodes"]["target"]["input"]),
+        (&json!("verified_complete"), &json!("production"))
+    );
+    assert_has(&login.world.run(&["audit", "export"]).stdout, r#""nodeId":"target","strength":"attested""#);
+    assert_eq!(login.world.text("deployed"), "x");
 }

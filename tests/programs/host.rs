@@ -86,11 +86,7 @@ fn a_command_cut_off_by_a_kill_is_unknown_until_a_person_settles_it() {
     terminal.type_line("no");
     assert_has(&terminal.ends_with(0), "may do it twice");
 
-    let mut terminal = Terminal::open(&world, &["resolve", task["id"].as_str().unwrap()]);
-    terminal.expect("It happened", "Which?");
-    terminal.type_line("1");
-    terminal.agree("");
-    assert_has(&terminal.ends_with(0), "attested");
+    assert_has(&world.resolve(&task["id"], true), "attested");
     assert_eq!(
         (&client.status(&task)["status"], world.text("log")),
         (&json!("verified_success"), "x".into())

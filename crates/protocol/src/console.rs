@@ -80,7 +80,7 @@ pub struct TaskDetail {
     #[serde(flatten)]
     pub preview: Preview,
     pub goal: String,
-    pub principal: String,
+    pub principal: Option<String>,
     pub decision: Decision,
     pub fault: Option<Fault>,
     pub output: Option<String>,

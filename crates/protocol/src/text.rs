@@ -53,7 +53,11 @@ fn hides(c: char) -> bool {
 pub fn command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     let quoted = words.into_iter().map(|word| {
         let plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=@,+%".contains(c));
-        if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+        match word {
+            _ if plain => word.to_owned(),
+            _ if word.contains('\'') && !word.contains(['"', '$', '`', '\\']) => format!("\"{word}\""),
+            _ => format!("'{}'", word.replace('\'', r"'\''")),
+        }
     });
     quoted.collect::<Vec<_>>().join(" ")
 }
@@ -87,6 +91,9 @@ mod tests {
 
     #[test]
     fn a_command_line_shows_where_arguments_end() {
-        assert_eq!(command_line(["git", "-m", "it's done", ""]), r"git -m 'it'\''s done' ''");
+        assert_eq!(
+            command_line(["git", "-m", "it's done", "it's $1", ""]),
+            r#"git -m "it's done" 'it'\''s $1' ''"#
+        );
     }
 }

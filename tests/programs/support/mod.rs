@@ -100,6 +100,10 @@ pub fn job(action: &str, started: &Value, more: Value) -> Value {
     json!({"goal": "test", "operation": operation, "requiredEvidence": [{"type": "result_equals", "path": "jobId", "value": started["jobId"]}]})
 }
 
+pub fn definition(nodes: Value) -> Value {
+    json!({"schemaVersion": "1.0.0", "id": "00000000-0000-4000-8000-000000000000", "version": 1, "name": "A test's run", "nodes": nodes})
+}
+
 pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(<sha2::Sha256 as sha2::Digest>::digest(bytes))
 }

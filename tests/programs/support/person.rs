@@ -92,4 +92,14 @@ impl World {
         terminal.agree(more);
         terminal.ends_with(0)
     }
+
+    /// A person runs `melra resolve` and says whether the task happened. Returns what they saw.
+    #[track_caller]
+    pub fn resolve(&self, task: &serde_json::Value, happened: bool) -> String {
+        let mut terminal = Terminal::open(self, &["resolve", task.as_str().unwrap()]);
+        terminal.expect("It happened", "Which?");
+        terminal.type_line(if happened { "1" } else { "2" });
+        terminal.agree("");
+        terminal.ends_with(0)
+    }
 }

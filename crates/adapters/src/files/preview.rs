@@ -34,8 +34,15 @@ pub(super) fn describe(
     let Some((first, last)) = sites.first().zip(sites.last()) else { return preview };
     if first.now.snapshot.shape == Shape::Folder {
         let inside = first.now.paths.get(1..).unwrap_or_default();
-        preview
-            .fact("Holds", &format!("{} files and folders, {}", inside.len(), text::size(first.now.bytes)));
+        preview.fact(
+            "Holds",
+            &format!(
+                "{} {}, {}",
+                inside.len(),
+                if inside.len() == 1 { "entry" } else { "entries" },
+                text::size(first.now.bytes)
+            ),
+        );
         let more = inside.len().checked_sub(SAMPLE + 1).map(|rest| format!("and {} more", rest + 1));
         if !inside.is_empty() {
             preview.list(

@@ -114,13 +114,13 @@ impl<'a> Walk<'a, '_, '_> {
         let node = self.node;
         match &node.kind {
             NodeKind::Checkpoint(_) => {}
-            NodeKind::Operation(_) => drop(self.perform(self.operation(&node.id)?)?),
+            NodeKind::Operation(_) => _ = self.perform(self.operation(&node.id)?)?,
             NodeKind::Approval(approval) => {
                 let step = self.operation(&approval.for_node_id)?;
                 match (self.facts)(&step) {
                     None => return self.wants(Need::Plan(step), NodeStatus::Pending),
                     Some(task) if task.decision.effect == Effect::Read => {}
-                    Some(_) => drop(self.perform(step)?),
+                    Some(_) => _ = self.perform(step)?,
                 }
             }
             NodeKind::Condition(condition) => {
@@ -130,7 +130,7 @@ impl<'a> Walk<'a, '_, '_> {
                 self.series(requests, 0, &holds.to_string())?;
             }
             NodeKind::Parallel(parallel) => {
-                drop(self.series(&parallel.branches[index], 0, &index.to_string())?)
+                _ = self.series(&parallel.branches[index], 0, &index.to_string())?
             }
             NodeKind::BoundedLoop(looped) => {
                 for iteration in 0..looped.max_iterations.count() {

@@ -52,7 +52,7 @@ impl Operator {
                 row: row(&task),
                 preview: asked.or(db.payload(&task, Payload::Preview)?).unwrap_or_else(|| describe(&task)),
                 goal: visible(&task.plan.request.goal),
-                principal: visible(&task.plan.request.identity().to_string()),
+                principal: task.plan.request.identity.as_ref().map(|identity| visible(&identity.to_string())),
                 decision: task.state.decision.clone(),
                 fault: task
                     .state

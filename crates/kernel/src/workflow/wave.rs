@@ -62,6 +62,7 @@ pub(crate) fn advance(
     let deadline = began + context.policy.approval_wait_ms.millis();
     let wave =
         Wave { session, context: &context, flight: &flight, record: &record, approvals, caller, deadline };
+    wave.check_approvals(&planned.nodes)?;
     wave.take_inputs(&planned.nodes, inputs)?;
     let (nodes, worked) = if planned.in_order {
         wave.in_order(&planned.nodes)
@@ -74,6 +75,25 @@ pub(crate) fn advance(
 }
 
 impl Wave<'_> {
+    /// Refuses approvals that are all for something else, while the wave waits for the client's.
+    fn check_approvals(&self, nodes: &[&Node]) -> Result<()> {
+        let states = || nodes.iter().filter_map(|node| self.record.run.nodes.get(&node.id));
+        if self.approvals.is_empty()
+            || !states().any(|state| state.approval.as_ref().is_some_and(|it| it.is_for_client()))
+        {
+            return Ok(());
+        }
+        for task in states().flat_map(|state| state.task_ids.iter().rev()) {
+            let challenge = self.context.kernel.store.read(|db| db.task(*task))?.state.challenge;
+            if challenge
+                .is_some_and(|it| self.approvals.iter().any(|sent| sent.approval_id == it.approval_id))
+            {
+                return Ok(());
+            }
+        }
+        Err(Fault::new(Code::ApprovalIdMismatch, "None of these approvals is for a step that waits"))
+    }
+
     /// Takes the answers that are for this wave, all or none.
     fn take_inputs(&self, nodes: &[&Node], inputs: &[Input]) -> Result<()> {
         let asks = |input: &Input| {

@@ -1,7 +1,9 @@
-use melra_kernel::{Permit, adapter::Adapter};
+#![allow(unreachable_code)]
 
-fn run(adapter: &dyn Adapter) {
-    _ = adapter.perform(Permit { terms: Default::default() });
+use melra_kernel::Permit;
+
+fn forge() -> Permit {
+    Permit { terms: unreachable!() }
 }
 
 fn main() {}

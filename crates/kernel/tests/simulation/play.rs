@@ -1,0 +1,199 @@
+//! One workflow from plan to end, with a caller who keeps advancing it and a person who answers.
+
+use std::sync::Arc;
+
+use melra_kernel::{Agent, Caller, Config, Home, HomeLock, Key, Operator};
+use melra_protocol::{
+    Id, Result,
+    bounded::Text,
+    console::HostKind,
+    question::{Answer, Question},
+    request::Approval,
+    settings::{Client, Settings},
+    task::Status,
+    workflow::{Input, NodeStatus, Run},
+};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::{
+    checkers::Record,
+    machine::{Lie, Machine},
+    model::Model,
+};
+
+/// More turns than any model needs. A run that is not over by then is stuck.
+const TURNS: usize = 60;
+
+pub struct Play<'m> {
+    model: &'m Model,
+    pub machine: Arc<Machine>,
+    host: Option<(Operator, Agent)>,
+    pub run: Option<Id>,
+    /// The run as this host last gave it. A caller asks again only after a restart.
+    pub known: Option<Run>,
+    /// The tasks that the person has been asked to approve, and those they have said happened.
+    pub approved: Vec<Id>,
+    attested: Vec<Id>,
+    lock: Arc<HomeLock>,
+    folder: TempDir,
+}
+
+impl<'m> Play<'m> {
+    pub fn new(model: &'m Model, fatal: Vec<usize>, lie: Option<Lie>) -> Self {
+        // In memory where there is such a place: the crashes are of the process, so syncs only cost time.
+        let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+        let home = Home::at(folder.path()).unwrap();
+        std::fs::write(home.policy_file(), model.policy.to_string()).unwrap();
+        let (machine, lock) =
+            (Machine::new(home.store_file(), fatal, lie), Arc::new(home.lock_host().unwrap().unwrap()));
+        Self {
+            model,
+            machine,
+            host: None,
+            run: None,
+            known: None,
+            approved: Vec::new(),
+            attested: Vec::new(),
+            lock,
+            folder,
+        }
+    }
+
+    pub fn points(&self) -> usize {
+        self.machine.state.lock().unwrap().points.len()
+    }
+
+    pub fn crashes(&self) -> usize {
+        self.machine.state.lock().unwrap().crashes
+    }
+
+    pub fn is_dead(&self) -> bool {
+        self.machine.state.lock().unwrap().dead
+    }
+
+    /// Ends the host, so that the next call starts another.
+    pub fn restart(&mut self) {
+        (self.host, self.known) = (None, None);
+    }
+
+    /// The live host, started anew if the last one died.
+    pub fn host(&mut self) -> (Operator, Agent) {
+        while self.host.is_none() || self.is_dead() {
+            self.restart();
+            self.machine.revive();
+            let machine = self.machine.clone();
+            let opened = Operator::open(Config {
+                home: Home::at(self.folder.path()).unwrap(),
+                lock: self.lock.clone(),
+                kind: HostKind::Headless,
+                key: Key::parse(&[b'A'; 43], "the simulation's").ok(),
+                adapters: self.machine.adapters(),
+                programs: Vec::new(),
+                on_change: Box::new(move || machine.changed()),
+            });
+            let settings = Settings { workspace: self.folder.path().into(), ..Settings::default() };
+            self.host = self
+                .unless_dead(opened)
+                .map(|operator| (operator.clone(), operator.connect(settings, Client::default())));
+        }
+        self.host.clone().unwrap()
+    }
+
+    /// A call may fail only because its host died, and what a dead host answers never arrives.
+    #[track_caller]
+    fn unless_dead<T>(&self, result: Result<T>) -> Option<T> {
+        if self.is_dead() { None } else { Some(result.unwrap()) }
+    }
+
+    pub fn status(&mut self) -> Run {
+        loop {
+            let (agent, caller) = (self.host().1, Caller::impatient());
+            if let Some(run) = &self.known {
+                return run.clone();
+            }
+            let found = match self.run {
+                Some(id) => agent.workflow_status(id, &caller),
+                None => {
+                    agent.plan_workflow(serde_json::from_value(self.model.definition()).unwrap(), &caller)
+                }
+            };
+            self.known = self.unless_dead(found);
+            self.run = self.run.or(self.known.as_ref().map(|run| run.id));
+        }
+    }
+
+    /// The person answers what waits for them.
+    pub fn answer(&mut self) -> Option<()> {
+        let (run, operator) = (self.status(), self.host().0);
+        let agree = |question: Question, choice: Option<&str>| {
+            operator.approve(&Answer {
+                id: question.id,
+                phrase: question.phrase,
+                choice: choice.map(Into::into),
+                term: None,
+                text: None,
+            })
+        };
+        for state in run.nodes.values().filter(|state| state.status.is_waiting()) {
+            let may_wait = |task: &&Id| {
+                state.approval.as_ref().is_none_or(|it| it.task_id == **task && !it.is_for_client())
+            };
+            for task in state.task_ids.iter().filter(may_wait) {
+                let row = self.unless_dead(operator.detail(*task))?.row;
+                let challenge =
+                    state.approval.as_ref().filter(|it| it.task_id == *task && !it.is_for_client());
+                if row.status == Status::RecoveryRequired && self.machine.lie != Some(Lie::NobodySettles) {
+                    let happened = self.machine.has_happened(*task);
+                    self.attested.extend(happened.then_some(*task));
+                    self.unless_dead(
+                        operator
+                            .request_outcome(*task)
+                            .and_then(|it| agree(it, Some(if happened { "happened" } else { "did-not" }))),
+                    )?;
+                } else if let (Some(challenge), Status::AwaitingApproval, None) =
+                    (challenge, row.status, row.channel)
+                {
+                    self.approved.push(*task);
+                    self.unless_dead(
+                        operator.question(Some(challenge.approval_id)).and_then(|it| agree(it, None)),
+                    )?;
+                }
+            }
+        }
+        Some(())
+    }
+
+    /// The caller advances once, sending all that the run has asked it for. Says whether that did anything.
+    pub fn advance(&mut self) -> Option<bool> {
+        let (run, agent) = (self.status(), self.host().1);
+        let challenges = run.nodes.values().filter_map(|state| state.approval.as_ref());
+        let approvals: Vec<_> = challenges
+            .map(|it| Approval { approval_id: it.approval_id, phrase: Text::fitted(&it.phrase) })
+            .collect();
+        let asking = run.nodes.iter().filter(|(_, state)| state.status == NodeStatus::AwaitingInput);
+        let inputs: Vec<_> =
+            asking.map(|(id, _)| Input { node_id: id.clone(), value: Text::fitted("yes") }).collect();
+        let advanced = self.unless_dead(agent.advance(run.id, &approvals, &inputs, &Caller::impatient()))?;
+        self.known = Some(advanced.run);
+        Some(!advanced.events.is_empty())
+    }
+
+    pub fn finish(&mut self) -> Record {
+        _ = (0..TURNS).any(|_| self.answer().and_then(|()| self.advance()) == Some(false));
+        self.known = None;
+        let (run, operator) = (self.status(), self.host().0);
+        let events = operator.run_events(run.id, 0).unwrap().iter().map(|event| json!(event)).collect();
+        let mutations = self.machine.state.lock().unwrap().mutations.clone();
+        let occurrence =
+            |at: usize| mutations[..at].iter().filter(|(_, name)| *name == mutations[at].1).count();
+        let attested = (0..mutations.len()).filter(|at| self.attested.contains(&mutations[*at].0));
+        let attested = attested.map(|at| (mutations[at].1.clone(), occurrence(at))).collect();
+        Record {
+            run: json!(run),
+            events,
+            attested,
+            mutations: mutations.into_iter().map(|(_, name)| name).collect(),
+        }
+    }
+}
