@@ -124,7 +124,7 @@
  * @property {Row} row
  * @property {string} title
  * @property {string} goal
- * @property {string} principal
+ * @property {string | null} [principal] The agent's claim, if it made one.
  * @property {Decision} decision
  * @property {Fault?} [fault]
  * @property {Fact[]} facts

@@ -132,12 +132,16 @@ impl Login {
     }
 
     pub fn windows(&self, title: &str) -> Vec<String> {
-        let found = self
-            .world
-            .tool("xdotool")
-            .args(["search", "--onlyvisible", "--name", &format!("^{title}$")])
-            .output();
-        String::from_utf8(found.unwrap().stdout).unwrap().lines().map(String::from).collect()
+        // The search fails if any window closes during it, which says nothing about this one.
+        let search = || {
+            self.world
+                .tool("xdotool")
+                .args(["search", "--onlyvisible", "--name", &format!("^{title}$")])
+                .output()
+        };
+        let found =
+            wait_for("a search of the windows", || search().ok().filter(|found| found.stderr.is_empty()));
+        String::from_utf8(found.stdout).unwrap().lines().map(String::from).collect()
     }
 
     fn reader(&self) -> &ScreenReader {
