@@ -6,6 +6,7 @@ mod hint;
 mod jobs;
 mod process;
 pub(crate) mod program;
+mod spec;
 mod streams;
 
 use std::{

@@ -1,7 +1,6 @@
 //! One command under its supervisor: starting it, following it, and its ending.
 
 use std::{
-    collections::BTreeMap,
     fs::File,
     io::{self, Read, Write},
     net::{Ipv4Addr, TcpListener},
@@ -27,13 +26,12 @@ use rustix::{
     io::Errno,
 };
 
-use super::{capture::Capture, hint, program, streams::Streams, typed};
+use super::{capture::Capture, hint, spec, streams::Streams, typed};
 use crate::{
     os::OrFault,
     sandbox::{
         Control, Launcher, Report, Spec,
         guard::{Guard, Swept, Vouched},
-        layout::Layout,
     },
 };
 
@@ -77,8 +75,9 @@ impl Process {
         launch: &TerminalOperation,
     ) -> Result<(Arc<Self>, Watch)> {
         let confinement = permit.confinement();
-        let (mut spec, failed) =
-            (spec(permit, launch)?, |cause: &str| Fault::new(Code::TerminalSandboxFailed, cause.trim()));
+        let (mut spec, failed) = (spec::build(permit, launch)?, |cause: &str| {
+            Fault::new(Code::TerminalSandboxFailed, cause.trim())
+        });
         // A repository that the policy adds, as a linked worktree needs, has hooks and config too.
         let guarded =
             spec.layout.write.iter().filter(|root| **root == confinement.workspace || root.ends_with(".git"));
@@ -280,57 +279,6 @@ impl Watch {
         }
         any
     }
-}
-
-fn spec(permit: &Permit, launch: &TerminalOperation) -> Result<Spec> {
-    let confinement = permit.confinement();
-    let program = permit
-        .located()
-        .program
-        .as_ref()
-        .ok_or_else(|| Fault::new(Code::InvalidInput, "The permit names no program"))?;
-    let (network, pty) = (launch.network == Some(true), launch.pty == Some(true));
-    let offline = !network && program.sandbox != Sandbox::Unconfined;
-    let defaults = [
-        ("PATH", program::DEFAULT_PATH, true),
-        ("TERM", "xterm-256color", pty),
-        // Nobody is there to page through output, or to type a password.
-        ("PAGER", "cat", pty),
-        ("GIT_TERMINAL_PROMPT", "0", true),
-        ("GIT_OPTIONAL_LOCKS", "0", permit.is_read()),
-        // These fail at once, where they would retry for a network that is not coming.
-        ("CARGO_NET_OFFLINE", "true", offline),
-        ("npm_config_fetch_retries", "0", offline),
-        ("npm_config_update_notifier", "false", true),
-    ];
-    let mut environment: BTreeMap<_, _> = defaults
-        .iter()
-        .filter(|(.., set)| *set)
-        .map(|(name, value, _)| ((*name).into(), (*value).into()))
-        .collect();
-    environment.extend(confinement.environment.clone());
-    environment.extend(launch.env.iter().flatten().map(|(name, value)| (name.clone(), value.to_string())));
-    Ok(Spec {
-        executable: program.executable.clone().into(),
-        args: launch.args.iter().map(ToString::to_string).collect(),
-        cwd: program::working_folder(launch, confinement)?,
-        environment,
-        pty,
-        sandbox: program.sandbox,
-        layout: if program.sandbox == Sandbox::Unconfined {
-            Layout::default()
-        } else {
-            Layout::new(confinement, !permit.is_read())
-        },
-        guards: Vec::new(),
-        network,
-        ports: launch
-            .ports
-            .iter()
-            .flat_map(|ports| ports.iter())
-            .flat_map(|port| u16::try_from(port.get()))
-            .collect(),
-    })
 }
 
 /// The fault of a supervisor that ran, but could not start its command.
