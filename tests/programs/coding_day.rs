@@ -34,17 +34,7 @@ fn project(mut world: World) -> World {
     if !Command::new("cp").arg("-al").args(&parts).arg(&toolchain).output().unwrap().status.success() {
         output_of(Command::new("cp").arg("-af").args(&parts).arg(&toolchain));
     }
-    let node = find_on_our_path("node");
-    world.env.insert(
-        "PATH",
-        format!(
-            "{}/bin:{}/bin:/usr/bin:/bin:{}",
-            world.root.display(),
-            toolchain.display(),
-            node.parent().unwrap().display()
-        )
-        .into(),
-    );
+    world.env.insert("PATH", format!("{}/bin:{}", toolchain.display(), world.env["PATH"].display()).into());
     world
 }
 

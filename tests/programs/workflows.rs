@@ -79,11 +79,7 @@ fn the_command_line_gives_the_contracts_versions_and_exit_codes() {
 #[test]
 fn the_release_example_runs_to_its_end_on_a_terminal_and_takes_its_bump_back_on_failure() {
     for writes_notes in [true, false] {
-        let mut world = World::new();
-        world.env.insert(
-            "PATH",
-            format!("/usr/bin:/bin:{}", find_on_our_path("node").parent().unwrap().display()).into(),
-        );
+        let world = World::new();
         world.put(
             "package.json",
             r#"{"version": "1.0.0", "scripts": {"test": "node -e 0", "build": "touch built"}}"#,

@@ -13,7 +13,7 @@ use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Client, output_of, wait_until, with};
+use super::{Client, find_on_our_path, output_of, wait_until, with};
 
 pub fn program(name: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_BIN_EXE_melra-desktop")).with_file_name(name);
@@ -70,9 +70,10 @@ impl World {
         [&workspace, &root.join("tmp"), &root.join("bin")]
             .iter()
             .for_each(|path| fs::create_dir_all(path).unwrap());
+        let node = find_on_our_path("node").with_file_name("");
         let env = BTreeMap::from([
             ("HOME", user.clone().into()),
-            ("PATH", format!("{}/bin:/usr/bin:/bin", root.display()).into()),
+            ("PATH", format!("{}/bin:/usr/bin:/bin:{}", root.display(), node.display()).into()),
             ("TMPDIR", root.join("tmp").into()),
             ("MELRA_HEADLESS", "1".into()),
             ("MELRA_TOOLS", "kernel,everyday".into()),
