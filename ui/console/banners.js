@@ -4,7 +4,7 @@ import { byId, el } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import * as host from "../lib/host.js";
 import { patch } from "../lib/patch.js";
-import { action } from "../parts/action.js";
+import { command } from "../parts/action.js";
 import { countdown } from "../parts/countdown.js";
 import { glyph } from "../parts/glyph.js";
 
@@ -22,24 +22,36 @@ const banners = byId("banners", HTMLElement);
 export function showBanners({ unhingedUntil, paused, pending, clientChannel }, notice) {
   patch(
     banners,
+    host.readOnly &&
+      el(
+        "div",
+        { class: "banner slim quiet", "data-key": "read-only" },
+        glyph("lock"),
+        el(
+          "p",
+          {},
+          el("strong", {}, "Read-only, redacted."),
+          " To see contents or to act, use the app or the command line.",
+        ),
+      ),
     unhingedUntil &&
       banner(
         { word: "Unhinged mode is on.", shape: "triangle", tone: "alarm" },
         "Agents act with no policy, approval or sandbox.",
         countdown(unhingedUntil),
-        action(notice, "Turn off", host.endUnhinged, { look: "small" }),
+        command(notice, "Turn off", host.endUnhinged, { look: "small" }),
       ),
     paused &&
       banner(
         { word: "Agents are paused.", shape: "pause", tone: "quiet" },
         "Nothing new runs until you resume.",
-        action(notice, "Resume", () => host.setPaused(false), { look: "small" }),
+        command(notice, "Resume", () => host.setPaused(false), { look: "small" }),
       ),
     pending > 0 &&
       banner(
         { word: `${count(pending, "request is", "requests are")} waiting for you.`, shape: "question", tone: "accent" },
         "",
-        action(notice, "Review…", host.showPrompt, { look: "small primary" }),
+        command(notice, "Review…", () => host.showPrompt(), { look: "small primary" }),
       ),
     clientChannel &&
       banner(

@@ -4,12 +4,16 @@ import { coalesce } from "../lib/coalesce.js";
 import { byId } from "../lib/dom.js";
 import * as host from "../lib/host.js";
 import { Notice } from "../parts/notice.js";
+import { accessView } from "./access.js";
 import { activityView } from "./activity/view.js";
-import { allowancesView } from "./allowances.js";
+import { agentsView } from "./agents/view.js";
 import { showBanners } from "./banners.js";
 import { Navigation } from "./navigation.js";
+import { policyView } from "./policy/view.js";
+import { settingsView } from "./settings/view.js";
 import { showSidebar } from "./sidebar.js";
 import { showStartup } from "./startup.js";
+import { waitingView } from "./waiting.js";
 import { workflowsView } from "./workflows/view.js";
 
 const loading = new Notice();
@@ -17,12 +21,22 @@ const commands = new Notice();
 byId("banners", HTMLElement).after(loading.element, commands.element);
 
 const refresh = coalesce(load, (fault) => loading.show(fault));
-const activity = activityView(refresh);
-const navigation = new Navigation([activity, allowancesView(), workflowsView(refresh, openTask)], refresh);
+const activity = activityView(() => navigation.show("Agents"));
+const navigation = new Navigation(
+  [
+    activity,
+    waitingView(openTask),
+    workflowsView(openTask),
+    accessView(refresh),
+    ...(host.readOnly ? [] : [agentsView(refresh), policyView(refresh), settingsView(refresh)]),
+  ],
+  refresh,
+);
+let opened = host.readOnly;
 
 /** @param {string} taskId */
 function openTask(taskId) {
-  navigation.show(activity);
+  navigation.show(activity.name);
   activity.open(taskId);
 }
 
@@ -32,9 +46,18 @@ async function load() {
   showSidebar(status, commands);
   showBanners(status, commands);
   showStartup(status, commands);
+  if (ready && !opened) await chooseFirstView();
   navigation.setReady(ready);
-  if (ready) await navigation.current?.load();
+  if (ready) await navigation.load();
   loading.clear();
+}
+
+/** Until an agent has done something, the thing to do is to connect one. */
+async function chooseFirstView() {
+  opened = true;
+  // Activity reports a failure to read itself.
+  const first = await host.activity({}, 1).catch(() => null);
+  if (first?.rows.length === 0) navigation.show("Agents");
 }
 
 host.onChanged(refresh).then(refresh, (fault) => loading.show(fault));

@@ -11,6 +11,7 @@ import { glyph } from "../parts/glyph.js";
  * @property {Glyph} shape
  * @property {HTMLElement} element
  * @property {() => Promise<void>} load Fetches and redraws. Only the view on screen is loaded.
+ * @property {() => Promise<number>} [count] How many things in it need the person. Asked of every view.
  */
 
 const nav = byId("nav", HTMLElement);
@@ -21,6 +22,8 @@ export class Navigation {
   #views;
   #onSwitch;
   #index = 0;
+  /** @type {(number | undefined)[]} */
+  #counts = [];
 
   /**
    * @param {View[]} views
@@ -32,7 +35,7 @@ export class Navigation {
     stage.append(...views.map(({ element }) => element));
     document.addEventListener("keydown", (event) => {
       const index = Number(altKey(event)) - 1;
-      if (!views[index]) return;
+      if (!views[index] || document.querySelector("dialog[open]")) return;
       event.preventDefault();
       this.#open(index);
     });
@@ -48,9 +51,18 @@ export class Navigation {
     this.#draw();
   }
 
-  /** @param {View} view */
-  show(view) {
-    this.#open(this.#views.indexOf(view));
+  async load() {
+    await Promise.all([this.current?.load(), this.#recount()]);
+  }
+
+  /** @param {string} name */
+  show(name) {
+    this.#open(this.#views.findIndex((view) => view.name === name));
+  }
+
+  async #recount() {
+    this.#counts = await Promise.all(this.#views.map(({ count }) => count?.()));
+    this.#draw();
   }
 
   /** @param {number} index */
@@ -71,17 +83,22 @@ export class Navigation {
    */
   #tab(view, index) {
     const keys = `Alt+${index + 1}`;
+    const count = this.#counts[index];
     const tab = el(
       "button",
       {
         type: "button",
         disabled: stage.hidden,
         "aria-current": view === this.current && "page",
+        "aria-label": view.name,
+        "aria-describedby": Boolean(count) && `count-${index}`,
         "aria-keyshortcuts": keys,
       },
       glyph(view.shape),
       view.name,
-      el("kbd", { "aria-hidden": "true" }, keys),
+      count
+        ? el("span", { class: "count", id: `count-${index}` }, count.toLocaleString())
+        : el("kbd", { "aria-hidden": "true" }, keys),
     );
     tab.onclick = () => this.#open(index);
     return tab;

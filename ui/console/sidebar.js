@@ -3,7 +3,7 @@
 import { byId, el } from "../lib/dom.js";
 import * as host from "../lib/host.js";
 import { patch } from "../lib/patch.js";
-import { action } from "../parts/action.js";
+import { command } from "../parts/action.js";
 import { glyph } from "../parts/glyph.js";
 import { badge } from "../parts/mark.js";
 
@@ -26,25 +26,25 @@ const controls = byId("controls", HTMLElement);
  */
 export function showSidebar(status, notice) {
   const { state, paused, unhingedUntil, keySource, home, version, pid } = status;
-  const pause = action(notice, paused ? "Resume agents" : "Pause all agents", () => host.setPaused(!paused), {
+  const pause = command(notice, paused ? "Resume agents" : "Pause all agents", () => host.setPaused(!paused), {
     shape: paused ? "play" : "pause",
     key: "pause",
   });
   const unhinge = unhingedUntil
-    ? action(notice, "End unhinged mode", host.endUnhinged, { shape: "triangle" })
-    : action(notice, "Unhinged mode…", host.requestUnhinged, { shape: "triangle" });
+    ? command(notice, "End unhinged mode", host.endUnhinged, { shape: "triangle" })
+    : command(notice, "Unhinged mode…", host.requestUnhinged, { shape: "triangle" });
 
   patch(brand, el("p", "name", glyph("gate"), "MELRA"), badge(stateMark(status)));
   patch(
     controls,
     ...(state === "ready" ? [pause, unhinge] : []),
-    action(notice, "Quit MELRA", host.quit, { shape: "power" }),
+    command(notice, "Quit MELRA", host.quit, { shape: "power" }),
     el(
       "footer",
       "muted",
       el("p", {}, `Version ${version} · pid ${pid}`),
       keySource && el("p", {}, KEY_SOURCE[keySource]),
-      el("p", {}, home),
+      home && el("p", {}, home),
     ),
   );
 }

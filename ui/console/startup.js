@@ -3,21 +3,28 @@
 import { byId, el } from "../lib/dom.js";
 import * as host from "../lib/host.js";
 import { patch } from "../lib/patch.js";
-import { action } from "../parts/action.js";
+import { command } from "../parts/action.js";
 import { emptyState } from "../parts/empty.js";
+import { restoreForm } from "./settings/backup.js";
 
 /** @import { Status } from "../lib/types.js" */
 /** @import { Notice } from "../parts/notice.js" */
 
 const startup = byId("startup", HTMLElement);
+const message = el("div", { role: "status" });
+const rescue = el("details", "page", el("summary", {}, "Restore from a backup"), restoreForm());
+startup.append(message);
 
 /**
  * @param {Status} status
  * @param {Notice} notice
  */
 export function showStartup({ state, fault }, notice) {
+  startup.hidden = state === "ready";
+  if (state !== "failed" || host.readOnly) rescue.remove();
+  else if (!rescue.isConnected) startup.append(rescue);
   patch(
-    startup,
+    message,
     state === "starting" &&
       emptyState("clock", "Opening the store…", el("p", {}, "Your keychain may be asking to be unlocked.")),
     state === "failed" &&
@@ -26,7 +33,7 @@ export function showStartup({ state, fault }, notice) {
         "MELRA could not start",
         fault && el("p", {}, fault.message),
         fault && el("code", {}, fault.code),
-        action(notice, "Try again", host.retryStart, { look: "primary" }),
+        command(notice, "Try again", host.retryStart, { look: "primary" }),
       ),
   );
 }

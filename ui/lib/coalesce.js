@@ -1,12 +1,11 @@
-const REST_MS = 80;
-
 /**
  * Wraps `load` so that it never overlaps itself, and a burst of calls costs one more run.
  * @param {() => Promise<void>} load
  * @param {(error: unknown) => void} onError
+ * @param {number} restMs The least time between two runs.
  * @returns {() => void}
  */
-export function coalesce(load, onError) {
+export function coalesce(load, onError, restMs = 80) {
   let running = false;
   let stale = false;
   return async () => {
@@ -16,7 +15,7 @@ export function coalesce(load, onError) {
     while (stale) {
       stale = false;
       await load().catch(onError);
-      await new Promise((resolve) => setTimeout(resolve, REST_MS));
+      await new Promise((resolve) => setTimeout(resolve, restMs));
     }
     running = false;
   };

@@ -3,6 +3,8 @@
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
 const SECOND = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
 const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+const LONG_DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "full" });
+const MINUTE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const FULL = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 /**
@@ -12,6 +14,31 @@ const FULL = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle
 export function briefTime(iso) {
   const date = new Date(iso);
   return (date.toDateString() === new Date().toDateString() ? CLOCK : DAY).format(date);
+}
+
+/**
+ * The local midnight that starts a day.
+ * @param {number} days How many days after `from`.
+ */
+export function midnight(days = 0, from = new Date()) {
+  return new Date(from.getFullYear(), from.getMonth(), from.getDate() + days);
+}
+
+/** @param {string} iso */
+export function dayName(iso) {
+  const day = midnight(0, new Date(iso));
+  if (+day === +midnight()) return "Today";
+  return +day === +midnight(-1) ? "Yesterday" : LONG_DAY.format(day);
+}
+
+/** @param {string} iso */
+export function clockTime(iso) {
+  return CLOCK.format(new Date(iso));
+}
+
+/** @param {number} ms Since the epoch. */
+export function moment(ms) {
+  return (ms >= +midnight() && ms < +midnight(1) ? CLOCK : MINUTE).format(ms);
 }
 
 /** @param {string} iso */
@@ -53,4 +80,11 @@ export function span(ms) {
  */
 export function count(n, one, many = `${one}s`) {
   return `${n.toLocaleString()} ${n === 1 ? one : many}`;
+}
+
+/** @param {number} n */
+export function bytes(n) {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, n)) / 10));
+  const size = (n / 1024 ** power).toLocaleString(undefined, { maximumFractionDigits: 1 });
+  return `${size} ${["bytes", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }

@@ -1,6 +1,13 @@
-// The only module that talks to the host. Every command rejects with a Fault.
+// The only module that talks to the host. Every call rejects with a Fault.
 
-/** @import { Allowance, Answer, Chain, Control, Question, Row, RunDetail, RunRow, Status, TaskDetail } from "./types.js" */
+import { overHttp } from "./http.js";
+
+/**
+ * @import { Allowance, Answer, Attention, Chain, Control, Filter, Overview, Page, Question, Row } from "./types.js"
+ * @import { RunDetail, RunRow, Status, TaskDetail } from "./types.js"
+ * @import { Access, App, Connected, Connection, Forecast, Health, PolicyCheck } from "./setup-types.js"
+ * @import { PolicyFile, Settings } from "./setup-types.js"
+ */
 
 /**
  * @typedef {object} Bridge
@@ -8,76 +15,185 @@
  * @property {{listen(name: string, handler: () => void): Promise<unknown>}} event
  */
 
-const { core, event } = /** @type {Window & typeof globalThis & {__TAURI__: Bridge}} */ (window).__TAURI__;
+const bridge = /** @type {Window & {__TAURI__?: Bridge}} */ (window).__TAURI__;
+const http = bridge ? undefined : overHttp();
+
+/** In a browser the host answers only reads, and redacts them. */
+export const readOnly = !bridge;
+
+/** @type {<T>(name: string, args?: object) => Promise<T>} */
+const invoke = (name, args) => bridge?.core.invoke(name, args) ?? Promise.reject("Only the app can do this.");
+
+/** @type {<T>(name: string, args?: object) => Promise<T>} */
+const call = (name, args = {}) => http?.call(name, args) ?? invoke("console", { call: { name, args } });
 
 /** @type {(handler: () => void) => Promise<unknown>} */
-export const onChanged = (handler) => event.listen("changed", handler);
+export const onChanged = async (handler) => http?.onChanged(handler) ?? bridge?.event.listen("changed", handler);
+
+// The prompt's own commands.
 
 /** @type {() => Promise<Question[]>} */
-export const questions = () => core.invoke("questions");
+export const questions = () => invoke("questions");
 
 /** @type {(answer: Answer) => Promise<void>} */
-export const approve = (answer) => core.invoke("approve", { answer });
+export const approve = (answer) => invoke("approve", { answer });
 
 /** @type {(id: string, note?: string) => Promise<void>} */
-export const deny = (id, note) => core.invoke("deny", { id, note });
+export const deny = (id, note) => invoke("deny", { id, note });
 
 /** @type {() => Promise<void>} */
-export const denyAll = () => core.invoke("deny_all");
+export const denyAll = () => invoke("deny_all");
+
+// The host as a whole.
 
 /** @type {() => Promise<Status>} */
-export const status = () => core.invoke("status");
+export const status = () => call("status");
 
 /** @type {() => Promise<void>} */
-export const retryStart = () => core.invoke("retry_start");
-
-/** @type {() => Promise<void>} */
-export const showPrompt = () => core.invoke("show_prompt");
+export const retryStart = () => call("retry_start");
 
 /** @type {(paused: boolean) => Promise<void>} */
-export const setPaused = (paused) => core.invoke("set_paused", { paused });
+export const setPaused = (paused) => call("set_paused", { paused });
 
 /** @type {() => Promise<void>} */
-export const requestUnhinged = () => core.invoke("request_unhinged");
+export const requestUnhinged = () => call("request_unhinged");
 
 /** @type {() => Promise<void>} */
-export const endUnhinged = () => core.invoke("end_unhinged");
+export const endUnhinged = () => call("end_unhinged");
 
 /** @type {() => Promise<void>} */
-export const quit = () => core.invoke("quit");
+export const quit = () => call("quit");
 
-/** @type {(limit: number, before?: number) => Promise<Row[]>} */
-export const activity = (limit, before) => core.invoke("activity", { before, limit });
+/** @type {(kind: "folder" | "open" | "save", suggested?: string) => Promise<string | null>} */
+export const choose = (kind, suggested) => call("choose", { kind, suggested });
+
+// Tasks.
+
+/** @type {(filter: Filter, limit: number, before?: number) => Promise<Page<Row>>} */
+export const activity = (filter, limit, before) => call("activity", { filter, limit, before });
+
+/** @type {(filter: Filter) => Promise<Overview>} */
+export const overview = (filter) => call("overview", { filter });
 
 /** @type {(taskId: string) => Promise<TaskDetail>} */
-export const taskDetail = (taskId) => core.invoke("task_detail", { taskId });
+export const taskDetail = (taskId) => call("task_detail", { taskId });
 
 /** @type {(taskId: string) => Promise<void>} */
-export const cancelTask = (taskId) => core.invoke("cancel_task", { taskId });
+export const cancelTask = (taskId) => call("cancel_task", { taskId });
 
 /** @type {(taskId: string) => Promise<string>} */
-export const undoTask = (taskId) => core.invoke("undo_task", { taskId });
+export const undoTask = (taskId) => call("undo_task", { taskId });
 
 /** @type {(taskId: string) => Promise<void>} */
-export const resolveTask = (taskId) => core.invoke("resolve_task", { taskId });
+export const resolveTask = (taskId) => call("resolve_task", { taskId });
+
+/** @type {(taskId: string) => Promise<void>} */
+export const allowTask = (taskId) => call("allow_task", { taskId });
+
+/** @type {(taskId: string) => Promise<string>} */
+export const exportTask = (taskId) => call("export_task", { taskId });
+
+/** @type {(taskId: string, path: string) => Promise<void>} */
+export const saveExport = (taskId, path) => call("save_export", { taskId, path });
 
 /** @type {() => Promise<Chain>} */
-export const verifyChain = () => core.invoke("verify_chain");
+export const verifyChain = () => call("verify_chain");
 
-/** @type {() => Promise<Allowance[]>} */
-export const allowances = () => core.invoke("allowances");
+// What waits for the person.
+
+/** @type {() => Promise<Attention>} */
+export const attention = () => call("attention");
+
+/** @type {(id?: string) => Promise<void>} */
+export const showPrompt = (id) => call("show_prompt", { id });
 
 /** @type {(id: string) => Promise<void>} */
-export const revokeAllowance = (id) => core.invoke("revoke_allowance", { id });
+export const denyWaiting = (id) => call("deny", { id });
+
+/** @type {() => Promise<void>} */
+export const denyAllWaiting = () => call("deny_all");
+
+// Workflows.
 
 /** @type {(limit: number, before?: number) => Promise<RunRow[]>} */
-export const workflows = (limit, before) => core.invoke("workflows", { before, limit });
+export const workflows = (limit, before) => call("workflows", { limit, before });
 
 /** @type {(runId: string) => Promise<RunDetail>} */
-export const workflowDetail = (runId) => core.invoke("workflow_detail", { runId });
+export const workflowDetail = (runId) => call("workflow_detail", { runId });
 
 /** @type {(runId: string, action: Control) => Promise<void>} */
-export const controlWorkflow = (runId, action) => core.invoke("control_workflow", { runId, action });
+export const controlWorkflow = (runId, action) => call("control_workflow", { runId, action });
 
 /** @type {(runId: string, nodeId: string) => Promise<void>} */
-export const askAboutNode = (runId, nodeId) => core.invoke("ask_about_node", { runId, nodeId });
+export const askAboutNode = (runId, nodeId) => call("ask_about_node", { runId, nodeId });
+
+// Access.
+
+/** @type {() => Promise<Allowance[]>} */
+export const allowances = () => call("allowances");
+
+/** @type {(id: string) => Promise<void>} */
+export const revokeAllowance = (id) => call("revoke_allowance", { id });
+
+/** @type {() => Promise<Access>} */
+export const access = () => call("access");
+
+/** @type {(id: string) => Promise<void>} */
+export const revokeClient = (id) => call("revoke_client", { id });
+
+/** @type {(id: string) => Promise<void>} */
+export const revokeWorkspace = (id) => call("revoke_workspace", { id });
+
+/** @type {(path: string) => Promise<void>} */
+export const addWorkspace = (path) => call("add_workspace", { path });
+
+// Agents.
+
+/** @type {(project?: string) => Promise<App[]>} */
+export const apps = (project) => call("apps", { project });
+
+/** @type {(connection: Connection) => Promise<Connected>} */
+export const connect = (connection) => call("connect", connection);
+
+/** @type {(connection: Connection) => Promise<Connected>} */
+export const disconnect = (connection) => call("disconnect", connection);
+
+/** @type {() => Promise<string>} */
+export const demo = () => call("demo");
+
+// Policy.
+
+/** @type {(path?: string) => Promise<PolicyFile>} */
+export const policy = (path) => call("policy", { path });
+
+/** @type {(path: string, text: string) => Promise<PolicyCheck>} */
+export const checkPolicy = (path, text) => call("check_policy", { path, text });
+
+/** @type {(path: string, text: string, base: string) => Promise<"saved" | "asking">} */
+export const savePolicy = (path, text, base) => call("save_policy", { path, text, base });
+
+/** @type {(text: string, workspace: string, request: string) => Promise<Forecast>} */
+export const tryPolicy = (text, workspace, request) => call("try_policy", { text, workspace, request });
+
+// Settings.
+
+/** @type {() => Promise<Settings>} */
+export const settings = () => call("settings");
+
+/** @type {(on: boolean) => Promise<void>} */
+export const setStartAtLogin = (on) => call("set_start_at_login", { on });
+
+/** @type {(payloadDays: number | undefined, undoDays: number) => Promise<number>} */
+export const setRetention = (payloadDays, undoDays) => call("set_retention", { payloadDays, undoDays });
+
+/** @type {() => Promise<void>} */
+export const openWebConsole = () => call("open_web_console");
+
+/** @type {() => Promise<Health>} */
+export const health = () => call("health");
+
+/** @type {(path: string, passphrase: string) => Promise<void>} */
+export const backup = (path, passphrase) => call("backup", { path, passphrase });
+
+/** @type {(path: string, passphrase: string) => Promise<void>} */
+export const restore = (path, passphrase) => call("restore", { path, passphrase });

@@ -56,7 +56,10 @@ function update(old, fresh) {
     if (!KEPT.has(name) && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
-    if (!KEPT.has(name) && old.getAttribute(name) !== value) old.setAttribute(name, value);
+    if (KEPT.has(name) || old.getAttribute(name) === value) continue;
+    // The content security policy refuses a style attribute, but not the same through the CSSOM.
+    if (name === "style" && old instanceof HTMLElement) old.style.cssText = value;
+    else old.setAttribute(name, value);
   }
   if (old instanceof HTMLElement && fresh instanceof HTMLElement) old.onclick = fresh.onclick;
   patch(old, ...fresh.childNodes);

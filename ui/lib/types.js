@@ -21,7 +21,7 @@
 /**
  * @typedef {object} Question
  * @property {string} id
- * @property {"effect" | "workspace" | "unhinged" | "outcome" | "input"} kind
+ * @property {"effect" | "workspace" | "unhinged" | "outcome" | "input" | "client" | "policy"} kind
  * @property {string} client Who asks, as the host established it.
  * @property {string} title
  * @property {string?} [workspace]
@@ -32,6 +32,7 @@
  * @property {Fact[]} facts
  * @property {string[]} warnings
  * @property {Diff?} [diff]
+ * @property {string?} [image] A screenshot, as a `data:` URL.
  * @property {string} phrase
  * @property {string} expiresAt
  * @property {Choice[]} choices
@@ -76,6 +77,40 @@
  */
 
 /**
+ * @template T
+ * @typedef {object} Page
+ * @property {T[]} rows Newest first. A search may give few or none before its end.
+ * @property {number | null} next The `before` of the following page.
+ */
+
+/**
+ * @typedef {"verified" | "waiting" | "blocked" | "cancelled" | "failed" | "unknown"} Outcome
+ *
+ * @typedef {object} Filter
+ * @property {string} [text]
+ * @property {string} [client]
+ * @property {string} [workspace]
+ * @property {string} [capability] Such as "file" or "file.write".
+ * @property {string} [outcome]
+ * @property {string} [since]
+ * @property {string} [until]
+ * @property {true} [changes] Leaves out reads.
+ *
+ * @typedef {object} Overview
+ * @property {string} start
+ * @property {number} bucketMs
+ * @property {Partial<Record<Outcome, number>>[]} buckets
+ * @property {string[]} clients Empty if no agent has ever done anything.
+ * @property {string[]} workspaces
+ * @property {string[]} capabilities
+ */
+
+/**
+ * @typedef {Pick<Question, "id" | "kind" | "title" | "client" | "workspace" | "risk" | "expiresAt">} Pending
+ * @typedef {{approvals: Pending[], unknown: Row[]}} Attention
+ */
+
+/**
  * @typedef {object} Evidence
  * @property {string} type
  * @property {boolean} passed
@@ -117,6 +152,8 @@
  * @property {string} reason
  * @property {string} policyVersion
  * @property {string[]} traits
+ * @property {string} [rule] The row of the command table that classified it.
+ * @property {string} [detail] For a denial: the cause, and what would allow it.
  */
 
 /**
@@ -130,6 +167,9 @@
  * @property {Fact[]} facts
  * @property {Diff?} [diff]
  * @property {string?} [output]
+ * @property {string?} [image] A screenshot, as a `data:` URL.
+ * @property {string | null} remedy The policy change that would allow a blocked task.
+ * @property {boolean} pruned Retention removed its contents.
  * @property {{state: "available" | "unavailable" | "none", reason?: string | null}} undo
  * @property {StoredReceipt[]} receipts
  * @property {Certificate?} [certificate]

@@ -1,11 +1,12 @@
 import { el } from "../lib/dom.js";
+import { readOnly } from "../lib/host.js";
 import { glyph } from "./glyph.js";
 
 /** @import { Glyph } from "./glyph.js" */
 /** @import { Notice } from "./notice.js" */
 
 /**
- * A button that runs a command, once at a time, and reports a failure in `notice`.
+ * A button that does `run`, once at a time, and reports a failure in `notice`.
  * @param {Notice} notice
  * @param {string} label
  * @param {() => Promise<unknown>} run
@@ -25,4 +26,12 @@ export function action(notice, label, run, { look, shape, key = label, name } = 
     pressed.removeAttribute("aria-busy");
   };
   return button;
+}
+
+/**
+ * An action that changes something, which the read-only console leaves out.
+ * @param {Parameters<typeof action>} parameters
+ */
+export function command(...parameters) {
+  return readOnly ? null : action(...parameters);
 }

@@ -2,7 +2,9 @@ import { el } from "../lib/dom.js";
 import { patch } from "../lib/patch.js";
 import { callout } from "./mark.js";
 
-/** A place where a failure shows, next to what failed. */
+/** @import { Child } from "../lib/dom.js" */
+
+/** A place where a command's failure or result shows, next to the command. */
 export class Notice {
   element = el("div", { class: "notice", role: "alert" });
 
@@ -10,6 +12,11 @@ export class Notice {
   show(fault) {
     const message = fault instanceof Object && "message" in fault ? fault.message : fault;
     patch(this.element, callout("bad", "cross", String(message)));
+  }
+
+  /** @param {...Child} text */
+  tell(...text) {
+    patch(this.element, callout("good", "check", ...text));
   }
 
   clear() {

@@ -20,10 +20,10 @@ export class Options {
     this.#terms.element.append(el("kbd", { title: "Next term" }, "Alt+T"));
 
     this.element = el("div", "options", this.#choices.element, this.#terms.element);
-    this.element.hidden = question.choices.length < (preselect ? 2 : 1);
+    this.element.hidden = question.choices.length < (preselect === "first" ? 2 : 1);
     this.element.addEventListener("change", () => this.#showTerms());
     this.#terms.pick(0);
-    if (preselect) this.#choices.pick(0);
+    if (preselect === "first" || (preselect === "sole" && question.choices.length === 1)) this.#choices.pick(0);
     this.#showTerms();
   }
 

@@ -7,6 +7,7 @@ import { diffView } from "../parts/diff.js";
 import { emptyState } from "../parts/empty.js";
 import { code, factEntry, factList } from "../parts/facts.js";
 import { RISK, badge, callout } from "../parts/mark.js";
+import { screenshot } from "../parts/screenshot.js";
 import { titleSize } from "../parts/title.js";
 import { KINDS } from "./kinds.js";
 
@@ -47,12 +48,13 @@ function summary({ kind, client, risk, undoable, expiresAt }) {
 
 /** @param {Question} question */
 function particulars(question) {
-  const { kind, title, warnings, facts, workspace, diff, risk } = question;
+  const { kind, title, warnings, facts, workspace, diff, image, risk } = question;
   const tone = risk === "high" || risk === "critical" ? "bad" : "warn";
   return [
     el("h1", { id: "title", class: titleSize(title) }, title),
     ...warnings.map((warning) => callout(tone, "triangle", warning)),
     factList([...facts.map(factEntry), ["Workspace", kind !== "workspace" && code(workspace)]]),
+    image && screenshot(image),
     claim(question),
     diff && diffView(diff),
   ];

@@ -6,24 +6,31 @@ import { claim } from "../../parts/claim.js";
 import { diffView } from "../../parts/diff.js";
 import { code, factEntry, factList } from "../../parts/facts.js";
 import { callout } from "../../parts/mark.js";
+import { screenshot } from "../../parts/screenshot.js";
 import { certificateSection, receiptSection } from "./proof.js";
-import { EFFECT, OUTCOME, approver } from "./words.js";
+import { DECISION, EFFECT, approver } from "./words.js";
 
+/** @import { Child } from "../../lib/dom.js" */
 /** @import { TaskDetail } from "../../lib/types.js" */
 
 /** What the host records when the agent gives no goal. These are not the agent's words. */
 const NO_GOAL = "No reason given";
 
-/** @param {TaskDetail} detail */
-export function record(detail) {
-  const { goal, principal, facts, diff, output, receipts, certificate } = detail;
+/**
+ * @param {TaskDetail} detail
+ * @param {{remedy: Child, chain: Child}} parts What the pane adds to the task's own data.
+ */
+export function record(detail, { remedy, chain }) {
+  const { goal, principal, facts, diff, output, image, receipts, certificate } = detail;
   return [
     ...alerts(detail),
-    overview(detail),
+    remedy,
+    overview(detail, chain),
     claim({ goal: goal === NO_GOAL ? null : goal, principal }),
     facts.length > 0 &&
       el("section", { "data-key": "facts" }, el("h3", {}, "Operation"), factList(facts.map(factEntry))),
     diff && diffView(diff),
+    image && screenshot(image),
     output && el("section", { "data-key": "output" }, el("h3", {}, "Output"), el("pre", { tabindex: "0" }, output)),
     ...receipts.map(receiptSection),
     certificate && certificateSection(certificate),
@@ -32,7 +39,7 @@ export function record(detail) {
 }
 
 /** @param {TaskDetail} detail */
-function alerts({ row, fault, receipts }) {
+function alerts({ row, fault, receipts, pruned }) {
   return [
     receipts.some(({ intact }) => !intact) &&
       callout(
@@ -50,18 +57,22 @@ function alerts({ row, fault, receipts }) {
     fault
       ? callout(row.status === "cancelled" ? "quiet" : "bad", "cross", el("p", {}, fault.message), code(fault.code))
       : row.error && callout("bad", "cross", code(row.error)),
+    pruned && callout("quiet", "clock", "Retention removed this task’s contents. Its receipts can still be verified."),
   ];
 }
 
-/** @param {TaskDetail} detail */
-function overview(detail) {
+/**
+ * @param {TaskDetail} detail
+ * @param {Child} chain
+ */
+function overview(detail, chain) {
   const { row, decision, undo } = detail;
   const rule = el(
     "span",
     {},
-    `${OUTCOME[decision.outcome]}: `,
+    `${DECISION[decision.outcome]}: `,
     code(decision.reason),
-    el("span", "muted", ` · policy ${decision.policyVersion}`),
+    el("span", "muted", `${decision.rule ? ` · ${decision.rule}` : ""} · policy ${decision.policyVersion}`),
   );
   return factList([
     ["Asked by", el("span", {}, el("bdi", {}, row.client), el("span", "muted", ` · ${fullTime(row.createdAt)}`))],
@@ -70,6 +81,7 @@ function overview(detail) {
     ["Effect", [`${EFFECT[row.effect]} (${row.capability})`, ...decision.traits].join(" · ")],
     ["Workspace", code(row.workspace)],
     ["Undo", undo.state === "unavailable" && (undo.reason ?? "Not available")],
+    ["Chain", chain],
   ]);
 }
 

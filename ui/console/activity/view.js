@@ -1,35 +1,88 @@
 // Activity: every task, and the record of the selected one.
 
+import { coalesce } from "../../lib/coalesce.js";
 import { el } from "../../lib/dom.js";
 import * as host from "../../lib/host.js";
+import { patch } from "../../lib/patch.js";
 import { emptyState } from "../../parts/empty.js";
 import { browser } from "../browser/browser.js";
 import { chainCheck } from "./chain.js";
+import { chart } from "./chart.js";
 import { taskPane } from "./detail.js";
+import { Filters } from "./filters.js";
 import { statusMark } from "./words.js";
 
-/** @import { Row } from "../../lib/types.js" */
+/** @import { Filter, Row } from "../../lib/types.js" */
 /** @import { Entry } from "../browser/list.js" */
 /** @import { View } from "../navigation.js" */
 
+/** The chart counts every task, so under a stream of changes it is redrawn less often than the list. */
+const CHART_REST_MS = 1000;
+
 /**
- * @param {() => void} refresh
+ * @param {() => void} openAgents
  * @returns {View & {open(taskId: string): void}}
  */
-export function activityView(refresh) {
-  const pane = taskPane((taskId) => pick(taskId));
-  const { elements, load, pick, open } = browser({
+export function activityView(openAgents) {
+  /** @type {Filter} */
+  let filter = {};
+
+  const filters = new Filters(() => load().catch(tasks.fail));
+  const figure = el("div", "chart");
+  const chain = chainCheck(() => pane.redraw());
+  const pane = taskPane((taskId) => tasks.pick(taskId), chain.stateOf);
+  const tasks = browser({
     label: "Tasks",
-    page: host.activity,
+    page: pages(filter),
+    id: ({ taskId }) => taskId,
     entry,
     pane,
-    nothingYet,
-    refresh,
+    nothing,
+    reading: () => (filter.text ? "Searching…" : "Loading…"),
   });
-  const chain = chainCheck();
-  const bar = el("header", "bar", el("h1", {}, "Activity"), chain.indicator);
-  const element = el("section", { class: "view", "aria-label": "Activity" }, bar, chain.report, ...elements);
-  return { name: "Activity", shape: "pulse", element, load, open };
+  const refreshChart = coalesce(loadChart, tasks.fail, CHART_REST_MS);
+
+  async function loadChart() {
+    const asked = filter;
+    const overview = await host.overview(asked);
+    if (asked !== filter) return;
+    filters.offer(overview);
+    patch(figure, ...chart(overview, filter, (outcome) => filters.toggleOutcome(outcome)));
+  }
+
+  async function load() {
+    if (JSON.stringify(filters.value) === JSON.stringify(filter)) {
+      refreshChart();
+    } else {
+      filter = filters.value;
+      tasks.restart(pages(filter));
+      loadChart().catch(tasks.fail);
+    }
+    await tasks.load();
+  }
+
+  /** @param {boolean} more */
+  function nothing(more) {
+    if (more) return emptyState("search", "Searching…");
+    if (Object.keys(filter).length === 0) return nothingYet(openAgents);
+    return emptyState("search", "No task matches", el("p", {}, "Try other words, a longer time or fewer filters."));
+  }
+
+  const bar = el("header", "bar", el("h1", {}, "Activity"), filters.search, chain.indicator);
+  const top = el("div", "overview", filters.element, figure);
+  const element = el("section", { class: "view", "aria-label": "Activity" }, bar, chain.report, top, ...tasks.elements);
+  document.addEventListener("keydown", (event) => {
+    if (element.hidden || event.key !== "/" || event.target instanceof HTMLInputElement) return;
+    event.preventDefault();
+    filters.focusSearch();
+  });
+  return { name: "Activity", shape: "pulse", element, load, open: tasks.open };
+}
+
+/** @param {Filter} filter */
+function pages(filter) {
+  return (/** @type {number} */ limit, /** @type {number | undefined} */ before) =>
+    host.activity(filter, limit, before);
 }
 
 /**
@@ -37,15 +90,18 @@ export function activityView(refresh) {
  * @returns {Entry}
  */
 function entry(row) {
-  const { taskId, capability, target, client, createdAt } = row;
-  return { id: taskId, title: target || capability, mark: statusMark(row), about: capability, client, createdAt };
+  const { capability, target, client, effect } = row;
+  return { title: target || capability, mark: statusMark(row), about: capability, client, minor: effect === "read" };
 }
 
-function nothingYet() {
+/** @param {() => void} openAgents */
+function nothingYet(openAgents) {
+  const connect = el("button", { type: "button", class: "primary" }, "Connect an agent");
+  connect.onclick = openAgents;
   return emptyState(
     "gate",
     "No agent has asked for anything yet",
     el("p", {}, "Run ", el("code", {}, "melra demo"), " to watch an effect go from request to receipt."),
-    el("p", {}, "Run ", el("code", {}, "melra init"), " to get the config that connects your client."),
+    host.readOnly ? el("p", {}, "Run ", el("code", {}, "melra connect"), " to connect your agent.") : connect,
   );
 }

@@ -1,6 +1,6 @@
 // The record's codes in a person's words.
 
-/** @import { Decision, Effect, Evidence, Row, TaskStatus } from "../../lib/types.js" */
+/** @import { Decision, Effect, Evidence, Outcome, Row, TaskStatus } from "../../lib/types.js" */
 /** @import { Mark } from "../../parts/mark.js" */
 
 /** @type {Record<TaskStatus, Mark>} */
@@ -26,11 +26,21 @@ export function statusMark({ status, expired }) {
   return expired ? { word: "Expired", shape: "dash", tone: "quiet" } : STATUS[status];
 }
 
+/** @type {[Outcome, Mark][]} In the chart's order, from the bottom. */
+export const OUTCOMES = [
+  ["verified", STATUS.verified_success],
+  ["waiting", { word: "Waiting", shape: "clock", tone: "accent" }],
+  ["cancelled", STATUS.cancelled],
+  ["blocked", STATUS.policy_blocked],
+  ["failed", STATUS.failed],
+  ["unknown", { ...STATUS.recovery_required, word: "Unknown" }],
+];
+
 /** @type {Record<Effect, string>} */
 export const EFFECT = { read: "Reads", mutate: "Changes", destructive: "Destroys" };
 
 /** @type {Record<Decision["outcome"], string>} */
-export const OUTCOME = { allow: "Allow", deny: "Deny", confirm: "Needs approval" };
+export const DECISION = { allow: "Allow", deny: "Deny", confirm: "Needs approval" };
 
 /** @type {Record<Evidence["strength"], string>} */
 export const STRENGTH = {

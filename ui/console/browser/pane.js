@@ -60,6 +60,11 @@ export class DetailPane {
     }
   }
 
+  /** For a change in something that the entry shows but does not hold. */
+  redraw() {
+    if (this.#drawn) this.#draw?.(JSON.parse(this.#drawn));
+  }
+
   /**
    * @param {string} id
    * @param {Detail} detail

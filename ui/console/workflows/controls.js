@@ -1,7 +1,7 @@
 import { el } from "../../lib/dom.js";
 import * as host from "../../lib/host.js";
 import { patch } from "../../lib/patch.js";
-import { action } from "../../parts/action.js";
+import { command } from "../../parts/action.js";
 
 /** @import { Control, RunDetail } from "../../lib/types.js" */
 /** @import { Notice } from "../../parts/notice.js" */
@@ -51,7 +51,7 @@ export class Controls {
    * @param {Control} control
    */
   #button(label, control, look = "", key = label) {
-    return action(this.#notice, label, () => host.controlWorkflow(this.#runId, control), {
+    return command(this.#notice, label, () => host.controlWorkflow(this.#runId, control), {
       look: `small ${look}`,
       key,
     });
@@ -60,10 +60,10 @@ export class Controls {
   #cancel() {
     const key = "cancel";
     if (!this.#confirming) {
-      return action(this.#notice, "Cancel…", async () => this.#confirm(true), { look: "small cancel", key });
+      return command(this.#notice, "Cancel…", async () => this.#confirm(true), { look: "small cancel", key });
     }
     const cancel = () => host.controlWorkflow(this.#runId, "cancel").finally(() => this.#confirm(false));
-    return action(this.#notice, "Confirm cancel", cancel, { look: "small cancel primary danger", key });
+    return command(this.#notice, "Confirm cancel", cancel, { look: "small cancel primary danger", key });
   }
 
   /** @param {boolean} asking */

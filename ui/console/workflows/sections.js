@@ -2,7 +2,7 @@
 
 import { el } from "../../lib/dom.js";
 import { count, fullTime, timeOfDay } from "../../lib/format.js";
-import { action } from "../../parts/action.js";
+import { command } from "../../parts/action.js";
 import { claim } from "../../parts/claim.js";
 import { code, factList } from "../../parts/facts.js";
 import { glyph } from "../../parts/glyph.js";
@@ -27,7 +27,7 @@ export function nodeSection(node, { notice, ask, openTask }) {
       "div",
       "marks",
       badge(STATUS[status]),
-      el("div", "actions", label && action(notice, label, ask, { look: "primary", key: "ask" })),
+      el("div", "actions", label && command(notice, label, ask, { look: "primary", key: "ask" })),
     ),
     el("h3", {}, id),
     summary && el("p", {}, code(summary)),

@@ -7,23 +7,28 @@ import { browser } from "../browser/browser.js";
 import { runPane } from "./detail.js";
 import { runMark } from "./words.js";
 
-/** @import { RunRow } from "../../lib/types.js" */
+/** @import { Page, RunRow } from "../../lib/types.js" */
 /** @import { Entry } from "../browser/list.js" */
 /** @import { View } from "../navigation.js" */
 
 const ALTERED = "This run’s record was altered in the database, so nothing in it can be relied on.";
 
 /**
- * @param {() => void} refresh
  * @param {(taskId: string) => void} openTask
  * @returns {View}
  */
-export function workflowsView(refresh, openTask) {
+export function workflowsView(openTask) {
   const pane = runPane(openTask);
-  const { elements, load } = browser({ label: "Runs", page: host.workflows, entry, pane, nothingYet, refresh });
+  const { elements, load } = browser({ label: "Runs", page, id: ({ runId }) => runId, entry, pane, nothing });
   const bar = el("header", "bar", el("h1", {}, "Workflows"));
   const element = el("section", { class: "view workflows", "aria-label": "Workflows" }, bar, ...elements);
   return { name: "Workflows", shape: "graph", element, load };
+}
+
+/** @type {(limit: number, before?: number) => Promise<Page<RunRow>>} */
+async function page(limit, before) {
+  const rows = await host.workflows(limit, before);
+  return { rows, next: rows[limit - 1]?.seq ?? null };
 }
 
 /**
@@ -31,12 +36,12 @@ export function workflowsView(refresh, openTask) {
  * @returns {Entry}
  */
 function entry(row) {
-  const { runId, name, done, total, client, createdAt, damaged } = row;
-  const common = { id: runId, title: name || runId, mark: runMark(row), client, createdAt };
+  const { runId, name, done, total, client, damaged } = row;
+  const common = { title: name || runId, mark: runMark(row), client };
   return damaged ? { ...common, about: "unreliable", alarm: ALTERED } : { ...common, about: `${done}/${total}` };
 }
 
-function nothingYet() {
+function nothing() {
   return emptyState(
     "graph",
     "No workflow has run yet",

@@ -1,0 +1,112 @@
+import { debounce } from "../../lib/debounce.js";
+import { el } from "../../lib/dom.js";
+import { checkbox, select, setOptions, textInput } from "../../parts/field.js";
+import { glyph } from "../../parts/glyph.js";
+import { Period } from "./period.js";
+import { OUTCOMES } from "./words.js";
+
+/** @import { Filter, Overview } from "../../lib/types.js" */
+/** @import { Option } from "../../parts/field.js" */
+
+/** The search box and the filters. */
+export class Filters {
+  #text = textInput({ "aria-label": "Search", placeholder: "Search", maxlength: "200", "aria-keyshortcuts": "/" });
+  #client = select([["", "Any client"]], { "aria-label": "Client" });
+  #workspace = select([["", "Any workspace"]], { "aria-label": "Workspace" });
+  #capability = select([["", "Any capability"]], { "aria-label": "Capability" });
+  #outcome = select([["", "Any outcome"], ...OUTCOMES.map(([id, { word }]) => option(id, word))], {
+    "aria-label": "Outcome",
+  });
+  #period = new Period();
+  #changes = checkbox("Changes only");
+  #clear = el("button", { type: "button", class: "small plain", hidden: true }, "Clear filters");
+  #selects = [this.#period.select, this.#client, this.#workspace, this.#capability, this.#outcome];
+  #onChange;
+
+  search = el("div", { class: "search", role: "search" }, glyph("search"), this.#text);
+  element = el(
+    "div",
+    { class: "filters", role: "group", "aria-label": "Filters" },
+    this.#period.select,
+    this.#period.dates,
+    ...this.#selects.slice(1),
+    this.#changes.element,
+    this.#clear,
+  );
+
+  /** @param {() => void} onChange */
+  constructor(onChange) {
+    this.#onChange = onChange;
+    this.element.onchange = () => this.#changed();
+    this.#text.oninput = debounce(() => this.#changed());
+    this.#text.onkeydown = ({ key }) => {
+      if (key !== "Escape") return;
+      this.#text.value = "";
+      this.#changed();
+    };
+    this.#clear.onclick = () => this.#reset();
+  }
+
+  /** @returns {Filter} */
+  get value() {
+    const all = {
+      text: this.#text.value.trim(),
+      client: this.#client.value,
+      workspace: this.#workspace.value,
+      capability: this.#capability.value,
+      outcome: this.#outcome.value,
+      changes: this.#changes.input.checked,
+      ...this.#period.value,
+    };
+    return Object.fromEntries(Object.entries(all).filter(([, value]) => value));
+  }
+
+  /** @param {Overview} overview */
+  offer({ clients, workspaces, capabilities }) {
+    const kinds = capabilities.map((capability) => capability.replace(/\..*/, ""));
+    offer(this.#client, clients);
+    offer(this.#workspace, workspaces);
+    offer(this.#capability, [...kinds, ...capabilities].sort(), (name) => (name.includes(".") ? name : `${name}.*`));
+  }
+
+  /** @param {string} outcome Chosen, or let go if it is chosen already. */
+  toggleOutcome(outcome) {
+    this.#outcome.value = this.#outcome.value === outcome ? "" : outcome;
+    this.#changed();
+  }
+
+  focusSearch() {
+    this.#text.focus();
+    this.#text.select();
+  }
+
+  #reset() {
+    for (const control of [this.#text, ...this.#selects]) control.value = "";
+    this.#changes.input.checked = false;
+    this.#text.focus();
+    this.#changed();
+  }
+
+  #changed() {
+    this.#period.showDates();
+    for (const control of this.#selects) control.classList.toggle("set", control.value !== "");
+    this.#clear.hidden = Object.keys(this.value).length === 0;
+    this.#onChange();
+  }
+}
+
+/**
+ * Keeps the first option, which is "any", and the chosen one.
+ * @param {HTMLSelectElement} control
+ * @param {string[]} values
+ * @param {(value: string) => string} label
+ */
+function offer(control, values, label = (value) => value) {
+  const all = [...new Set([...values, control.value])].filter(Boolean);
+  setOptions(control, [["", control.options[0]?.text ?? ""], ...all.map((value) => option(value, label(value)))]);
+}
+
+/** @type {(value: string, label: string) => Option} */
+function option(value, label) {
+  return [value, label];
+}

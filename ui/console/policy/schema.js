@@ -1,0 +1,230 @@
+// Every field of a policy file, as the form puts it. The host alone judges the values.
+
+/**
+ * @typedef {object} Field
+ * @property {string} key Dotted, from the policy or the row that holds it.
+ * @property {string} label
+ * @property {"text" | "number" | "lines" | "one" | "some"} type
+ * @property {[value: unknown, label: string][]} [options] For "one" and "some".
+ * @property {string} [hint]
+ * @property {string} [example] Shown where the policy has no default to show.
+ * @property {string} [unit]
+ * @property {boolean} [folder] It takes a path that can be browsed for.
+ * @property {boolean} [required] It has no default to go back to.
+ *
+ * @typedef {object} Rows A list of objects.
+ * @property {string} key
+ * @property {string} noun
+ * @property {Field[]} fields
+ * @property {() => object} blank A new row, without its id.
+ * @property {{key: string, label: string, kinds: Record<string, Kind>}} [variant] An object tagged by its `type`.
+ *
+ * @typedef {{label: string, blank: object, fields: Field[]}} Kind
+ * @typedef {{title: string, about?: string, fields?: Field[], rows?: Rows}} Group
+ */
+
+/** @type {Field["options"]} */
+const ON_OFF = [
+  [true, "On"],
+  [false, "Off"],
+];
+
+/** @type {Field} */
+const ID = { key: "id", label: "Name", type: "text", required: true };
+/** @type {Field} */
+const VALID_UNTIL = {
+  key: "validUntil",
+  label: "Valid until",
+  type: "text",
+  example: "No end, or 2030-01-31T12:00:00Z",
+};
+
+/** @type {Rows} */
+const ALLOWANCES = {
+  key: "allowances",
+  noun: "Allowance",
+  blank: () => ({ allow: { type: "files", under: "src" } }),
+  fields: [ID, { key: "client", label: "Client", type: "text", example: "*" }, VALID_UNTIL],
+  variant: {
+    key: "allow",
+    label: "Covers",
+    kinds: {
+      files: {
+        label: "File changes in a folder",
+        blank: { under: "src" },
+        fields: [{ key: "allow.under", label: "Folder", type: "text", required: true, example: "src, or . for all" }],
+      },
+      command: {
+        label: "One command",
+        blank: {},
+        fields: [
+          { key: "allow.command", label: "Program", type: "text", required: true, example: "cargo" },
+          { key: "allow.args", label: "First arguments", type: "lines", example: "One a line" },
+        ],
+      },
+      any_command: { label: "Any allowed command", blank: {}, fields: [] },
+    },
+  },
+};
+
+/** @type {Rows} */
+const GRANTS = {
+  key: "capabilities",
+  noun: "Grant",
+  blank: () => ({ capability: "file.*", effects: ["read"] }),
+  fields: [
+    ID,
+    { key: "capability", label: "Capability", type: "text", required: true, example: "file.*" },
+    { key: "target", label: "Target", type: "text", example: "*" },
+    { key: "principal", label: "Principal", type: "text", example: "*" },
+    VALID_UNTIL,
+    { key: "policyVersion", label: "Policy version", type: "text", example: "Any" },
+    {
+      key: "effects",
+      label: "Effects",
+      type: "some",
+      required: true,
+      options: [
+        ["read", "Read"],
+        ["mutate", "Change"],
+        ["destructive", "Destroy"],
+      ],
+    },
+  ],
+};
+
+/** @type {Group[]} */
+export const GROUPS = [
+  {
+    title: "Approval",
+    fields: [
+      {
+        key: "mutations",
+        label: "Changes",
+        type: "one",
+        options: [
+          ["confirm", "Ask first"],
+          ["deny", "Refuse all but reads"],
+        ],
+      },
+      {
+        key: "approvalChannel",
+        label: "Who approves",
+        type: "one",
+        options: [
+          ["human", "A person"],
+          ["client", "The client itself"],
+        ],
+        hint: "A client that approves for itself never asks you here.",
+      },
+      {
+        key: "approvalWaitMs",
+        label: "A call waits",
+        type: "number",
+        unit: "ms",
+        hint: "For your answer. Up to 600,000.",
+      },
+      { key: "approvalTtlMs", label: "An approval lasts", type: "number", unit: "ms" },
+    ],
+  },
+  {
+    title: "Commands",
+    about: "Lists take one entry a line.",
+    fields: [
+      { key: "extraCommands", label: "Extra commands", type: "lines", hint: "Allowed as well as those below." },
+      { key: "allowedCommands", label: "Allowed commands", type: "lines" },
+      {
+        key: "deniedTraits",
+        label: "Always refuse",
+        type: "some",
+        options: [
+          ["network", "Network access"],
+          ["package-install", "Package installs"],
+        ],
+      },
+      {
+        key: "sandbox.readPaths",
+        label: "Readable paths",
+        type: "lines",
+        folder: true,
+        hint: "What commands may read beyond the workspace and the toolchains.",
+      },
+      { key: "sandbox.writePaths", label: "Writable paths", type: "lines", folder: true },
+    ],
+  },
+  { title: "Allowances", about: "Each is a standing yes. None overrides a denial.", rows: ALLOWANCES },
+  {
+    title: "Grants",
+    about:
+      "Grants only narrow: once there is one, whatever no grant covers is denied. In a pattern, * matches anything.",
+    rows: GRANTS,
+  },
+  {
+    title: "Limits",
+    fields: [
+      { key: "maxFileBytes", label: "Largest file", type: "number", unit: "bytes" },
+      {
+        key: "circuitBreaker.threshold",
+        label: "Breaker threshold",
+        type: "number",
+        unit: "faults",
+        hint: "This many in a row block a target for a while. 0 turns that off.",
+      },
+      { key: "circuitBreaker.cooldownMs", label: "Breaker cooldown", type: "number", unit: "ms" },
+    ],
+  },
+  {
+    title: "Workflows",
+    fields: [
+      {
+        key: "humanInput",
+        label: "Answers come from",
+        type: "one",
+        options: [
+          ["any", "Anyone"],
+          ["attested", "Only a person"],
+        ],
+      },
+      { key: "maxParallel", label: "Parallel steps", type: "number", hint: "In one run. From 1 to 64." },
+    ],
+  },
+  {
+    title: "Browser and memory",
+    about: "None of these limits a command’s network.",
+    fields: [
+      { key: "allowedDomains", label: "Allowed domains", type: "lines" },
+      { key: "allowLocalhost", label: "Allow localhost", type: "one", options: ON_OFF },
+      {
+        key: "popups",
+        label: "Pop-ups",
+        type: "one",
+        options: [
+          ["block", "Block"],
+          ["allow", "Allow"],
+        ],
+      },
+      { key: "memoryRetention.maxAgeDays", label: "Memory age limit", type: "number", unit: "days" },
+      { key: "memoryRetention.maxPerScope", label: "Memories per scope", type: "number" },
+    ],
+  },
+  {
+    title: "Advanced",
+    fields: [
+      { key: "version", label: "Version label", type: "text", hint: "Copied into decisions and receipts." },
+      {
+        key: "workspaceRoot",
+        label: "Workspace root",
+        type: "text",
+        folder: true,
+        example: "The connection’s workspace",
+      },
+      {
+        key: "unhinged",
+        label: "Unhinged when headless",
+        type: "one",
+        options: ON_OFF,
+        hint: "Lifts policy, approval and the sandbox under a headless host. This app ignores it.",
+      },
+    ],
+  },
+];

@@ -1,0 +1,80 @@
+// Waiting: what cannot go on without the person. Saying yes happens in the prompt alone.
+
+import { el } from "../lib/dom.js";
+import { fullTime } from "../lib/format.js";
+import * as host from "../lib/host.js";
+import { patch } from "../lib/patch.js";
+import { action, command } from "../parts/action.js";
+import { countdown } from "../parts/countdown.js";
+import { emptyState } from "../parts/empty.js";
+import { RISK, badge } from "../parts/mark.js";
+import { Notice } from "../parts/notice.js";
+import { item, page, section, whoAndWhere } from "./page.js";
+
+/** @import { Pending, Row } from "../lib/types.js" */
+/** @import { View } from "./navigation.js" */
+
+/**
+ * @param {(taskId: string) => void} openTask
+ * @returns {View}
+ */
+export function waitingView(openTask) {
+  const notice = new Notice();
+  const tools = el("div", "actions");
+  const body = el("div", "sections");
+
+  /** @param {Pending} pending */
+  function approval({ id, kind, title, client, workspace, risk, expiresAt }) {
+    // Declining these settles nothing, so the prompt does not call it a denial either.
+    const no = kind === "input" || kind === "outcome" ? "Not now" : "Deny";
+    return item(
+      id,
+      title,
+      [el("span", {}, whoAndWhere(client, workspace), " · ", countdown(expiresAt))],
+      kind !== "input" && badge(RISK[risk]),
+      command(notice, no, () => host.denyWaiting(id), { name: `${no}: ${title}` }),
+      command(notice, "Answer…", () => host.showPrompt(id), { look: "primary", name: `Answer: ${title}` }),
+    );
+  }
+
+  /** @param {Row} row */
+  function unsettled({ taskId, capability, target, client, workspace, createdAt }) {
+    const title = target || capability;
+    return item(
+      taskId,
+      title,
+      [whoAndWhere(client, workspace), `${capability} · ${fullTime(createdAt)}`],
+      action(notice, "Show task", async () => openTask(taskId), { name: `Show task: ${title}` }),
+      command(notice, "Settle…", () => host.resolveTask(taskId), { look: "primary", name: `Settle: ${title}` }),
+    );
+  }
+
+  async function load() {
+    const { approvals, unknown } = await host.attention();
+    patch(tools, approvals.length > 0 && command(notice, "Deny all", host.denyAllWaiting, { look: "small" }));
+    patch(
+      body,
+      approvals.length > 0 &&
+        section(
+          "Approvals",
+          "Nothing here goes ahead until you answer it in the prompt.",
+          el("ul", "items", ...approvals.map(approval)),
+        ),
+      unknown.length > 0 &&
+        section(
+          "Unknown outcomes",
+          "These started, but no outcome was recorded. Check whether each happened, then settle it.",
+          el("ul", "items", ...unknown.map(unsettled)),
+        ),
+      approvals.length + unknown.length === 0 &&
+        emptyState("check", "Nothing needs you", el("p", {}, "Approvals and unknown outcomes gather here.")),
+    );
+  }
+
+  async function count() {
+    const { approvals, unknown } = await host.attention();
+    return approvals.length + unknown.length;
+  }
+
+  return { name: "Waiting", shape: "clock", element: page("Waiting", tools, notice.element, body), load, count };
+}

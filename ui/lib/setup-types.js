@@ -1,0 +1,59 @@
+// The shapes behind access, agents, policy and settings, which only the app shows.
+
+/** @import { Decision, Fault } from "./types.js" */
+
+/**
+ * @typedef {object} OAuthClient
+ * @property {string} id
+ * @property {string} name The client's own claim.
+ * @property {string} principal
+ * @property {boolean} approved
+ * @property {string | null} workspace
+ * @property {string} createdAt
+ *
+ * @typedef {{id: string, workspace: string, policy: string | null}} Workspace
+ * @typedef {{clients: OAuthClient[], workspaces: Workspace[]}} Access
+ */
+
+/**
+ * @typedef {{path: string, connected: boolean, fault: string | null}} Place An app's configuration file.
+ *
+ * @typedef {object} App
+ * @property {string} id
+ * @property {string} name
+ * @property {boolean} found
+ * @property {boolean} [needsWorkspace] Connecting it for the user takes a project folder as its workspace.
+ * @property {Place | null} user
+ * @property {Place | null} project
+ *
+ * @typedef {{app: string, scope: "user" | "project", project?: string}} Connection
+ * @typedef {{path: string, changed: boolean, backup: string | null}} Connected
+ */
+
+/**
+ * @typedef {object} PolicyFile
+ * @property {string} path
+ * @property {string[]} files Every policy file that can be edited.
+ * @property {string} text
+ * @property {string} base Changes whenever the file does.
+ * @property {Record<string, unknown>} defaults
+ * @property {Fault | null} fault
+ *
+ * @typedef {{fault: string | null, looser: string[]}} PolicyCheck
+ * @typedef {{decision: Decision, classified: {capability: string, target: string}}} Forecast
+ */
+
+/**
+ * @typedef {{payloadDays: number | null, undoDays: number}} Retention
+ *
+ * @typedef {object} Settings
+ * @property {boolean} startAtLogin
+ * @property {Retention} retention
+ * @property {number} storeBytes
+ * @property {{url: string | null, fault: string | null}} http
+ *
+ * @typedef {{name: string, status: "pass" | "warn" | "fail", detail: string}} Check
+ * @typedef {{ready: boolean, checks: Check[], limit: string}} Health
+ */
+
+export {};
