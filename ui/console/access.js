@@ -88,7 +88,10 @@ function allowance({ id, label, client, workspace, createdAt, usesLeft, expiresA
   return item(
     id,
     label,
-    [whoAndWhere(client, workspace), createdAt ? `${term} · granted ${fullTime(createdAt)}` : term],
+    [
+      whoAndWhere(client === "*" ? "Any client" : client, workspace),
+      createdAt ? `${term} · granted ${fullTime(createdAt)}` : term,
+    ],
     source === "prompt"
       ? revoke(`Revoke: ${label}`, () => host.revokeAllowance(id))
       : el("span", "muted", "Change it in its policy file"),
@@ -116,7 +119,7 @@ function client({ id, name, principal, approved, workspace, createdAt }, revoke)
  * @param {Revoke} revoke
  */
 function workspace({ id, workspace: path, policy }, revoke) {
-  const under = policy ? el("span", {}, "Under ", code(policy)) : "Under the default policy";
+  const under = el("span", {}, "Under ", code(policy));
   return item(
     id,
     path,

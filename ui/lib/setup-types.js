@@ -11,7 +11,7 @@
  * @property {string | null} workspace
  * @property {string} createdAt
  *
- * @typedef {{id: string, workspace: string, policy: string | null}} Workspace
+ * @typedef {{id: string, workspace: string, policy: string}} Workspace
  * @typedef {{clients: OAuthClient[], workspaces: Workspace[]}} Access
  */
 

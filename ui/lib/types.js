@@ -35,6 +35,7 @@
  * @property {string?} [image] A screenshot, as a `data:` URL.
  * @property {string} phrase
  * @property {string} expiresAt
+ * @property {boolean} [wanted] The person has just asked for this one. The host says so once.
  * @property {Choice[]} choices
  * @property {Choice[]} terms How long a standing allowance lasts.
  *

@@ -32,7 +32,8 @@ function show(index) {
 const refresh = coalesce(
   async () => {
     waiting = await host.questions();
-    show(Math.max(0, shownIndex()));
+    const wanted = waiting.findIndex(({ wanted }) => wanted);
+    show(wanted >= 0 ? wanted : Math.max(0, shownIndex()));
   },
   (fault) => notice.show(fault),
 );

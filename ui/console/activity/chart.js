@@ -9,7 +9,7 @@ import { OUTCOMES } from "./words.js";
 
 const HEIGHT = 40;
 /** One failure among thousands of reads still shows. */
-const THINNEST = 2;
+const THINNEST = 1.25;
 
 /**
  * @param {Overview} overview

@@ -11,10 +11,10 @@ import { Notice } from "../../parts/notice.js";
 
 /** One app, with a line for each place where it can be connected. */
 export class AppCard {
-  #notice = new Notice();
+  notice = new Notice();
   #name = el("h3");
   #places = el("div", "places");
-  element = el("li", {}, this.#name, this.#places, this.#notice.element);
+  element = el("li", {}, this.#name, this.#places, this.notice.element);
 
   #folderInput;
   #refresh;
@@ -38,7 +38,7 @@ export class AppCard {
       this.#places,
       app.user && this.#place(app, app.user, { app: app.id, scope: "user" }),
       app.project && this.#place(app, app.project, { app: app.id, scope: "project", project: folder }),
-      !app.user && !app.project && el("p", "muted", "Connects per project. Choose a project folder below."),
+      !app.user && !app.project && el("p", "muted", "Connects per project. Choose a project folder above."),
     );
   }
 
@@ -57,7 +57,7 @@ export class AppCard {
       { class: "place", "data-key": scope },
       el("div", "text", el("p", {}, where), el("p", "muted", code(path)), fault && el("p", "bad", fault)),
       connected && badge({ word: "Connected", shape: "check", tone: "good" }),
-      action(this.#notice, verb, () => run().finally(this.#refresh), {
+      action(this.notice, verb, () => run().finally(this.#refresh), {
         key: "toggle",
         look: !connected && app.found && !fault ? "primary" : undefined,
         name: `${verb} ${app.name}${scope === "project" ? " in this project" : ""}`,
@@ -93,6 +93,6 @@ export class AppCard {
    */
   #report({ changed, backup }, done) {
     const kept = backup && el("p", {}, "Its earlier settings are in ", code(backup));
-    this.#notice.tell(changed ? done : "Nothing needed changing.", kept);
+    this.notice.tell(changed ? done : "Nothing needed changing.", kept);
   }
 }

@@ -22,9 +22,13 @@ const TYPING_MS = 500;
  */
 export function agentsView(refresh) {
   const notice = new Notice();
-  const hint = "Optional. Choose one to connect an app in that project alone.";
+  const hint = "Optional: for connecting an app in one project.";
   const project = pathField(notice, "Project folder", { kind: "folder", hint });
-  project.input.oninput = debounce(refresh, TYPING_MS);
+  const refreshSoon = debounce(refresh, TYPING_MS);
+  project.input.oninput = () => {
+    for (const card of cards.values()) card.notice.clear();
+    refreshSoon();
+  };
 
   const greeting = el("div", { hidden: true }, welcome());
   const found = el("ul", "items apps");
@@ -70,7 +74,7 @@ export function agentsView(refresh) {
     "Agents",
     null,
     greeting,
-    section("Your apps", about, found, none, others, project.element, notice.element),
+    section("Your apps", about, project.element, notice.element, found, none, others),
     demoSection(),
   );
   return { name: "Agents", shape: "plug", element, load };

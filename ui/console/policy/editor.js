@@ -30,6 +30,7 @@ export class Editor {
   constructor(notice, onEdit) {
     this.#notice = notice;
     this.#onEdit = onEdit;
+    this.#raw.ontoggle = () => this.#raw.scrollIntoView({ block: "nearest" });
   }
 
   /** @param {Draft} draft */

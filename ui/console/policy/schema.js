@@ -36,7 +36,8 @@ const VALID_UNTIL = {
   key: "validUntil",
   label: "Valid until",
   type: "text",
-  example: "No end, or 2030-01-31T12:00:00Z",
+  example: "No end",
+  hint: "As 2030-01-31T12:00:00Z",
 };
 
 /** @type {Rows} */
@@ -50,7 +51,7 @@ const ALLOWANCES = {
     label: "Covers",
     kinds: {
       files: {
-        label: "File changes in a folder",
+        label: "Files in a folder",
         blank: { under: "src" },
         fields: [{ key: "allow.under", label: "Folder", type: "text", required: true, example: "src, or . for all" }],
       },
@@ -62,7 +63,7 @@ const ALLOWANCES = {
           { key: "allow.args", label: "First arguments", type: "lines", example: "One a line" },
         ],
       },
-      any_command: { label: "Any allowed command", blank: {}, fields: [] },
+      any_command: { label: "Allowed commands", blank: {}, fields: [] },
     },
   },
 };

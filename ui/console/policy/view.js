@@ -28,6 +28,8 @@ export function policyView(refresh) {
   let progress = "editing";
   /** Whether the file has changed under the draft. */
   let stale = false;
+  /** @type {string | undefined} The text last sent to be saved. */
+  let sent;
 
   const notice = new Notice();
   const files = select([], { "aria-label": "Policy file", class: "mono" });
@@ -71,14 +73,27 @@ export function policyView(refresh) {
 
   async function save() {
     if (!(await validate()) || !draft) return editor.goToFault();
-    progress = await host.savePolicy(draft.file.path, draft.text, draft.file.base);
+    sent = draft.text;
+    progress = await host.savePolicy(draft.file.path, sent, draft.file.base);
     draw();
     refresh();
   }
 
   async function discard() {
     progress = "editing";
-    await adopt(await host.policy(draft?.file.path));
+    await adopt(await read());
+  }
+
+  /** The chosen file, or the usual one if that is no longer in use. */
+  async function read() {
+    const chosen = files.value;
+    try {
+      return await host.policy(chosen || undefined);
+    } catch (fault) {
+      const usual = await host.policy();
+      if (usual.files.includes(chosen)) throw fault;
+      return usual;
+    }
   }
 
   /**
@@ -91,13 +106,17 @@ export function policyView(refresh) {
     } else if (!draft?.edited || draft.matches(file.text)) {
       progress = draft?.edited ? "saved" : "editing";
       await adopt(file);
+    } else if (file.path === draft.file.path && file.text === sent) {
+      // The change is the person's own save, and they have edited on since.
+      draft.file = file;
+      await validate();
     } else {
       stale = true;
     }
   }
 
   async function load() {
-    const [file] = await Promise.all([host.policy(files.value || undefined), tester.load()]);
+    const [file] = await Promise.all([read(), tester.load()]);
     setOptions(
       files,
       [...new Set([...file.files, file.path])].map((path) => [path, path]),
