@@ -1,26 +1,10 @@
-//! `melra-desktop`: the host on a desktop, with its tray icon, approval prompt and console.
-
-mod commands;
-mod start;
-mod tray;
-mod tray_support;
-mod watch;
-mod windows;
+//! `melra-desktop`: the app, with nothing in its environment that lets another program drive it.
 
 use std::{
+    env,
     os::unix::process::CommandExt,
-    path::PathBuf,
     process::{Command, ExitCode},
 };
-
-use clap::Parser;
-use melra_kernel::Home;
-use melra_protocol::{Code, Fault, Result, console::HostKind, settings::Settings};
-use melra_server::{
-    connect, environment,
-    host::{Host, Window},
-};
-use tauri::{Manager, RunEvent};
 
 /// Each of these lets another program drive or inspect our windows, and so answer the prompt.
 const REMOTE_CONTROL: [&str; 4] = [
@@ -30,93 +14,17 @@ const REMOTE_CONTROL: [&str; 4] = [
     "WEBVIEW2_ADDITIONAL_BROWSER_ARGUMENTS",
 ];
 
-/// The MELRA tray app.
-#[derive(Parser)]
-#[command(name = "melra-desktop", version)]
-struct Args {
-    /// A folder that agents may work in without the app asking first [default: $MELRA_WORKSPACE]
-    #[arg(long, value_name = "FOLDER")]
-    workspace: Option<PathBuf>,
-    /// The policy file that goes with it [default: $MELRA_POLICY]
-    #[arg(long, value_name = "FILE")]
-    policy: Option<PathBuf>,
-    /// Start in the tray, without opening the console
-    #[arg(long)]
-    background: bool,
-}
-
 fn main() -> ExitCode {
-    match run(Args::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(fault) => {
-            eprintln!("melra-desktop: {fault}");
-            ExitCode::FAILURE
-        }
+    if REMOTE_CONTROL.iter().all(|name| env::var_os(name).is_none()) {
+        return melra_desktop::main();
     }
-}
-
-fn run(args: Args) -> Result<()> {
-    shed_remote_control()?;
-    if args.background {
-        connect::detach();
-    }
-    if environment::is_on("MELRA_UNHINGED") {
-        eprintln!("melra-desktop: MELRA_UNHINGED is ignored here; only the tray turns unhinged mode on.");
-    }
-    let home = Home::from_environment()?;
-    let Some(_only_instance) = start::become_only_instance(&home, args.background)? else { return Ok(()) };
-    let absolute = |given: Option<PathBuf>, variable| {
-        given.and_then(|path| std::path::absolute(path).ok()).or_else(|| environment::path(variable))
+    let afresh = |this| {
+        REMOTE_CONTROL
+            .iter()
+            .fold(Command::new(this).args(env::args_os().skip(1)), Command::env_remove)
+            .exec()
     };
-    let policy = absolute(args.policy, "MELRA_POLICY");
-    let named = absolute(args.workspace, "MELRA_WORKSPACE").map(|workspace| Settings {
-        workspace,
-        policy,
-        ..Settings::default()
-    });
-
-    let app = tauri::Builder::default().invoke_handler(commands::handler()).build(tauri::generate_context!());
-    let app =
-        app.map_err(|error| Fault::new(Code::HostUnavailable, format!("The app cannot start: {error}")))?;
-    let handle = app.handle().clone();
-    let host = Host::new(home.clone(), HostKind::Desktop, move |window| windows::show(&handle, window));
-    app.manage(host.clone());
-    app.manage(start::Opener { host: host.clone(), named });
-
-    app.run(move |app, event| match event {
-        RunEvent::Ready => {
-            let tray = tray::Tray::build(app);
-            let wants_console = !args.background || tray.is_none();
-            let (app, home, host) = (app.clone(), home.clone(), host.clone());
-            let watcher = app.clone();
-            std::thread::spawn(move || watch::until_stopped(&watcher, &host, tray.as_ref()));
-            std::thread::spawn(move || {
-                if wants_console || !tray_support::desktop_has_tray() {
-                    windows::show(&app, Window::Console);
-                }
-                app.state::<start::Opener>().take_over(&home, args.background);
-            });
-        }
-        // Closing the last window leaves the host running.
-        RunEvent::ExitRequested { code: None, api, .. } => api.prevent_exit(),
-        _ => {}
-    });
-    Ok(())
-}
-
-/// Starts this program afresh without those variables, if any is set.
-fn shed_remote_control() -> Result<()> {
-    if REMOTE_CONTROL.iter().all(|name| std::env::var_os(name).is_none()) {
-        return Ok(());
-    }
-    let error = std::env::current_exe().map_or_else(
-        |error| error,
-        |this| {
-            REMOTE_CONTROL
-                .iter()
-                .fold(Command::new(this).args(std::env::args_os().skip(1)), Command::env_remove)
-                .exec()
-        },
-    );
-    Err(Fault::new(Code::HostUnavailable, format!("The app cannot restart without remote control: {error}")))
+    let error = env::current_exe().map_or_else(|error| error, afresh);
+    eprintln!("melra-desktop: it cannot restart without remote control: {error}");
+    ExitCode::FAILURE
 }

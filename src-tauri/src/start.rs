@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, thread, time::Duration};
 
-use melra_kernel::{Home, HomeLock};
+use melra_kernel::{Home, HomeLock, gate::Binding};
 use melra_protocol::{Code, Fault, Result, console::HostStatus, settings::Settings};
 use melra_server::{
     connect, environment,
@@ -51,12 +51,13 @@ impl Opener {
         }
     }
 
-    /// Opens the store. A failure is shown in the console and given to every client.
+    /// Opens the store, and then the HTTP server. A failure of either is shown in the console.
     pub fn open(&self) {
         let supervisor = environment::program("melra").unwrap_or_else(|| "/usr/bin/melra".into());
         let opened =
             self.host.open(|on_job_end| melra_adapters::standard(supervisor, on_job_end), self.named.clone());
-        if let Err(fault) = opened {
+        let agent = self.named.clone().map(|settings| Binding { settings, tools: "kernel,everyday".into() });
+        if let Err(fault) = opened.and_then(|()| self.host.serve_http(environment::offer(None, agent))) {
             eprintln!("melra-desktop: {fault}");
         }
     }

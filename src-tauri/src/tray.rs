@@ -83,7 +83,7 @@ impl Tray {
                         eprintln!("melra-desktop: {fault}");
                     }
                     stale.lock().take();
-                    host.changes.notify();
+                    host.refresh();
                 });
             });
         Ok(Self { icon: icon.build(app)?, headline, pending, pause, unhinged, shown })

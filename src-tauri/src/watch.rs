@@ -43,6 +43,11 @@ pub fn until_stopped(app: &AppHandle, host: &Host, tray: Option<&Tray>) {
         (state, unhinged) = (status.state, status.kernel.unhinged_until.is_some());
         thread::sleep(BREATH);
     });
+    match host.install_restored() {
+        Ok(false) => {}
+        Ok(true) => eprintln!("melra-desktop: it cannot start again: {}", crate::start_afresh()),
+        Err(fault) => eprintln!("melra-desktop: {fault}"),
+    }
     app.exit(0);
 }
 

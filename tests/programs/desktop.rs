@@ -109,9 +109,9 @@ fn the_prompt_gives_an_allowance_and_denies_a_whole_queue() {
 
     login.click_tray("Open console");
     login.see(CONSOLE, &["The person said no"]);
-    login.press(CONSOLE, "alt+2");
+    login.press(CONSOLE, "alt+4");
     login.see(CONSOLE, &["Revoke", "Change files under"]);
-    login.click(CONSOLE, "Revoke");
+    login.click(CONSOLE, "Revoke:");
     wait_until("the revocation", || login.world.run(&["allowances"]).json()["allowances"] == json!([]));
 }
 

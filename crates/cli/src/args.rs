@@ -22,8 +22,8 @@ pub struct Args {
 
 #[derive(Subcommand)]
 pub enum Verb {
-    /// Serve MCP on standard input and output, starting a host if there is none
-    Serve,
+    /// Serve MCP on standard input and output, or over HTTP, starting a host if there is none
+    Serve(Serving),
     /// Plan and execute one request
     Run(Source),
     /// Answer a waiting approval, on a headless host
@@ -44,6 +44,16 @@ pub enum Verb {
         #[arg(long, value_name = "ID")]
         revoke: Option<String>,
     },
+    /// List OAuth clients, or revoke them
+    Clients {
+        /// A client's id, or `all`
+        #[arg(long, value_name = "ID")]
+        revoke: Option<String>,
+    },
+    /// Write the store and its key to one file, under a passphrase
+    Backup { file: PathBuf },
+    /// Bring back a backup; a store that is there already is set aside
+    Restore { file: PathBuf },
     /// Show a task and its receipts
     Inspect { task: Id },
     /// Print a task and its receipts, redacted
@@ -58,6 +68,12 @@ pub enum Verb {
     Init(Target),
     /// `init`, then `doctor`
     Setup(Target),
+    /// Add MELRA to MCP clients' configuration; without --clients, list the clients found
+    Connect(crate::commands::connect::Options),
+    /// Take MELRA out of clients' configuration; without --clients, out of all that have it
+    Disconnect(crate::commands::connect::Options),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
     /// Check the installation
     Doctor,
     /// Watch a scripted agent work in a throw-away folder
@@ -77,6 +93,19 @@ pub enum Verb {
     },
     /// Print the version
     Version,
+}
+
+#[derive(clap::Args)]
+pub struct Serving {
+    /// Serve MCP, the read-only API and the console on 127.0.0.1
+    #[arg(long)]
+    pub http: bool,
+    /// 0 takes any free port [default: $MELRA_HTTP_PORT, or 7457]
+    #[arg(long, requires = "http", value_name = "N")]
+    pub port: Option<u16>,
+    /// Open the console in a browser
+    #[arg(long, requires = "http")]
+    pub open: bool,
 }
 
 #[derive(clap::Args)]

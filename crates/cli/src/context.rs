@@ -63,7 +63,10 @@ impl Context {
 
     /// A connection for asking for effects, under the same rules as any agent's.
     pub fn agent(&self, settings: Settings) -> Result<Link> {
-        connect(&self.home, &Role::Agent { settings, tools: ToolSets { kernel: true, everyday: false } })
+        connect(
+            &self.home,
+            &Role::Agent { settings: settings.into(), tools: ToolSets { kernel: true, everyday: false } },
+        )
     }
 }
 

@@ -10,7 +10,9 @@ use std::process::ExitCode;
 
 use args::{Args, Audit, Demo, Policy, Verb};
 use clap::{CommandFactory, Parser, error::ErrorKind};
-use commands::{approvals, audit, demo, doctor, host, init, tasks, workflow};
+use commands::{
+    approvals, audit, backup, completions, connect, demo, doctor, host, http, init, tasks, workflow,
+};
 use context::{Context, Exit, say};
 use melra_adapters::sandbox;
 use melra_protocol::{Result, VERSION, text::visible_lines};
@@ -39,7 +41,11 @@ fn run(args: Args) -> Result<Exit> {
         None if args.version => say(VERSION),
         None => say(Args::command().render_help()),
         Some(Verb::Version) => say(VERSION),
-        Some(Verb::Serve) => host::serve(context()?),
+        Some(Verb::Serve(serving)) if serving.http => http::serve(&context()?, &serving),
+        Some(Verb::Serve(_)) => host::serve(context()?),
+        Some(Verb::Clients { revoke }) => http::clients(&context()?, revoke),
+        Some(Verb::Backup { file }) => backup::back_up(&context()?, &file),
+        Some(Verb::Restore { file }) => backup::restore(&context()?, &file),
         Some(Verb::Host { background }) => host::run(&context()?, background),
         Some(Verb::Status) => host::status(&context()?),
         Some(Verb::Stop) => host::stop(&context()?),
@@ -56,6 +62,9 @@ fn run(args: Args) -> Result<Exit> {
         Some(Verb::Audit(Audit::Export)) => audit::export(&context()?),
         Some(Verb::Init(target)) => init::init(&context()?, target.client),
         Some(Verb::Setup(target)) => init::setup(&context()?, target.client),
+        Some(Verb::Connect(options)) => connect::connect(&context()?, &options),
+        Some(Verb::Disconnect(options)) => connect::disconnect(&context()?, &options),
+        Some(Verb::Completions { shell }) => completions::completions(shell),
         Some(Verb::Doctor) => doctor::doctor(&context()?),
         Some(Verb::Demo { which: None }) => demo::demo(&context()?),
         Some(Verb::Demo { which: Some(Demo::DurableCore) }) => workflow::demo(&context()?),

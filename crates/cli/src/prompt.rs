@@ -68,6 +68,16 @@ pub fn ask(person: &Link, question: &Question) -> Result<bool> {
     person.call::<()>(PersonCall::Approve(answer)).map(|()| true)
 }
 
+/// A line that a person types unseen, or else the first line of standard input.
+pub fn secret(label: &str) -> Result<String> {
+    let line = if has_person() {
+        rpassword::prompt_password(label)
+    } else {
+        io::stdin().lines().next().unwrap_or(Ok(String::new()))
+    };
+    line.map_err(|error| Fault::new(Code::InvalidInput, format!("Cannot read the answer: {error}")))
+}
+
 fn read_line() -> Result<String> {
     let line = io::stdin().lines().next().and_then(Result::ok);
     line.map(|line| line.trim().into())

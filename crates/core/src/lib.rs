@@ -4,6 +4,7 @@
 //! what should happen leaves as data, for the kernel to commit and then act on.
 
 pub mod allowance;
+pub mod amendment;
 pub mod breaker;
 pub mod classify;
 pub mod command;

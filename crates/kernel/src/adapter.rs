@@ -1,7 +1,8 @@
 //! What the kernel asks of the code that performs effects.
 
 use std::{
-    collections::BTreeMap,
+    any::Any,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -14,9 +15,12 @@ pub use melra_core::{
 use melra_protocol::{
     Digest, Id, Output, Result,
     operation::{Kind, Operation},
+    policy::Policy,
     question::Preview,
     request::Effect,
+    settings::{BrowserSettings, Client},
 };
+use parking_lot::Mutex;
 
 use crate::{
     Permit,
@@ -38,6 +42,11 @@ pub trait Adapter: Send + Sync {
     }
 
     fn perform(&self, permit: Permit) -> Result<Output>;
+
+    /// For `doctor`: what it will work with, or why it cannot work.
+    fn readiness(&self, _confinement: &Confinement) -> Result<String, String> {
+        Ok(String::new())
+    }
 
     /// Work that goes on after its effect has returned, such as background jobs.
     fn background_work(&self) -> usize {
@@ -95,6 +104,29 @@ pub struct Confinement {
     pub write_paths: Vec<PathBuf>,
     /// The connection's toolchain variables.
     pub environment: BTreeMap<String, String>,
+    pub client: Client,
+    pub browser: BrowserSettings,
+    /// For the rules that hold while an effect runs, such as where a page may send requests.
+    pub policy: Arc<Policy>,
+    pub own_ports: OwnPorts,
+}
+
+/// The loopback ports that this host listens on, which no effect may reach.
+#[derive(Debug, Clone, Default)]
+pub struct OwnPorts(Arc<Mutex<BTreeSet<u16>>>);
+
+impl OwnPorts {
+    pub fn insert(&self, port: u16) {
+        self.0.lock().insert(port);
+    }
+
+    pub fn remove(&self, port: u16) {
+        self.0.lock().remove(&port);
+    }
+
+    pub fn contains(&self, port: u16) -> bool {
+        self.0.lock().contains(&port)
+    }
 }
 
 impl Confinement {
@@ -122,4 +154,6 @@ pub struct Prepared {
     pub change: Option<Change>,
     /// What the change destroys, and what it writes.
     pub contents: Contents,
+    /// The adapter's own note of what it acts on, which the permit gives back.
+    pub subject: Option<Box<dyn Any + Send + Sync>>,
 }

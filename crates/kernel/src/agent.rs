@@ -57,9 +57,15 @@ impl Agent {
         })
     }
 
+    /// What the adapter of this kind will work with, or why it cannot work.
+    pub fn readiness(&self, kind: Kind) -> Result<Result<String, String>> {
+        let context = self.session.supposing(self.session.policy()?)?;
+        Ok(context.kernel.adapter(kind)?.readiness(&context.confinement))
+    }
+
     /// What would happen to a request. Nothing is recorded.
     pub fn forecast(&self, request: Request, caller: &Caller) -> Result<Forecast> {
-        Ok(pipeline::forecast(&self.session.context(caller)?, request))
+        pipeline::forecast(&self.session.context(caller)?, request)
     }
 
     pub fn plan(&self, request: Request, caller: &Caller) -> Result<Task> {

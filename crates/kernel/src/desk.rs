@@ -1,6 +1,6 @@
 //! The questions that wait for a person. Anything that widens authority passes through here.
 
-use std::{path::Path, time::Instant};
+use std::{path::Path, sync::Arc, time::Instant};
 
 use melra_core::classify::Located;
 use melra_protocol::{
@@ -32,7 +32,12 @@ pub(crate) enum Topic {
     Outcome(Id),
     /// A run, and its node that waits for an answer.
     Input(Id, NodeId),
+    /// Something that a yes brings about by the inquiry's deed. The text only tells one from another.
+    Proposal(String),
 }
+
+/// What a yes does, given the id of the option that was picked.
+type Deed = Arc<dyn Fn(&Kernel, &str) -> Result<()> + Send + Sync>;
 
 /// A question, with what the kernel needs in order to act on its answer.
 #[derive(Clone)]
@@ -44,6 +49,7 @@ pub(crate) struct Inquiry {
     /// For an effect: what its names resolved to, and the allowances among its choices.
     pub located: Located,
     pub offers: Vec<Scope>,
+    pub deed: Option<Deed>,
 }
 
 impl Inquiry {
@@ -69,8 +75,20 @@ impl Inquiry {
             expires_at,
             choices: Vec::new(),
             terms: Vec::new(),
+            wanted: false,
         };
-        Self { topic, question, binding: Digest::default(), located: Located::default(), offers: Vec::new() }
+        Self {
+            topic,
+            question,
+            binding: Digest::default(),
+            located: Located::default(),
+            offers: Vec::new(),
+            deed: None,
+        }
+    }
+
+    pub fn upon_approval(self, deed: impl Fn(&Kernel, &str) -> Result<()> + Send + Sync + 'static) -> Self {
+        Self { deed: Some(Arc::new(deed)), ..self }
     }
 
     pub fn from(mut self, client: &Client, workspace: &Path) -> Self {
@@ -88,6 +106,8 @@ impl Inquiry {
 #[derive(Default)]
 pub(crate) struct Desk {
     open: Mutex<Vec<Inquiry>>,
+    /// The question that the prompt should turn to.
+    pub wanted: Mutex<Option<Id>>,
 }
 
 impl Desk {

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use crate::{
     Home, HomeLock, Key,
-    adapter::{Adapter, Adapters},
+    adapter::{Adapter, Adapters, OwnPorts},
     desk::Desk,
     flight::Flights,
     session::Session,
@@ -31,6 +31,7 @@ pub struct Config {
     pub adapters: Adapters,
     /// MELRA's own executables, which no effect may touch.
     pub programs: Vec<PathBuf>,
+    pub own_ports: OwnPorts,
     /// Called after each commit, and whenever prompts, modes or running work change.
     pub on_change: Box<dyn Fn() + Send + Sync>,
 }
@@ -55,6 +56,7 @@ pub(crate) struct Kernel {
     /// Held from preparing a file change to verifying it, so that two never work from one old state.
     pub file_changes: Mutex<()>,
     pub protected: Mutex<BTreeSet<PathBuf>>,
+    pub own_ports: OwnPorts,
     /// Tasks that were denied while no caller waited, oldest first.
     pub unheard_denials: Mutex<Vec<Id>>,
     /// Runs whose events this host has replayed. It has written all their later ones itself.
@@ -66,8 +68,8 @@ pub(crate) struct Kernel {
 
 impl Kernel {
     pub fn open(config: Config) -> Result<Self> {
-        let Config { home, lock, kind, key, adapters, programs, on_change } = config;
-        let store = Store::open(&home, key)?;
+        let Config { home, lock, kind, key, adapters, programs, own_ports, on_change } = config;
+        let store = Store::open(&home, &home.store_file(), key)?;
         let (policies, paused) = store.read(|db| Ok((db.policy_files()?, db.is_paused()?)))?;
         // Only the desktop app can lift a pause, so only it keeps one.
         let modes = Modes { paused: paused && kind == HostKind::Desktop, ..Modes::default() };
@@ -77,6 +79,7 @@ impl Kernel {
             kind,
             store,
             adapters,
+            own_ports,
             desk: Desk::default(),
             flights: Flights::default(),
             signal: Arc::default(),
@@ -137,6 +140,11 @@ impl Kernel {
     /// [`Kernel::check_history`], for calls that come too often to replay a long run each time.
     pub fn check_history_once(&self, record: &RunRecord) -> Result<()> {
         if self.replayed.lock().contains(&record.run.id) { Ok(()) } else { self.check_history(record) }
+    }
+
+    /// The connections that are open.
+    pub fn sessions(&self) -> Vec<Arc<Session>> {
+        self.sessions.lock().iter().filter_map(Weak::upgrade).collect()
     }
 
     pub fn unhinged_until(&self) -> Option<Time> {

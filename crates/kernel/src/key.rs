@@ -59,25 +59,48 @@ impl Key {
     }
 
     /// A key for a new store, put away safely before anything is sealed with it. One that is already
-    /// there is kept, since it may also open a backup.
+    /// there is kept, since it may also open a copy of an earlier store.
     pub(crate) fn provide(home: &Home) -> Result<(Self, KeySource)> {
         let fresh = Self(Zeroizing::new(random()?));
-        let text = Zeroizing::new(URL_SAFE_NO_PAD.encode(*fresh.0));
         let in_keychain = entry(home).and_then(|entry| match entry.get_password() {
-            Err(keyring::Error::NoEntry) => entry.set_password(&text),
+            Err(keyring::Error::NoEntry) => entry.set_password(&fresh.text()),
             found => found.map(|text| drop(Zeroizing::new(text))),
         });
         let source = if in_keychain.is_ok() { KeySource::Keychain } else { KeySource::File };
-        let (path, draft) = (home.key_file(), home.key_file().with_extension("new"));
-        if source == KeySource::File && !path.exists() {
-            home::private()
-                .open(&draft)
-                .and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all()))
-                .and_then(|()| fs::rename(&draft, &path))
-                .and_then(|()| fs::File::open(home.path())?.sync_all())
-                .map_err(|error| home::failed(&path, &error))?;
+        if source == KeySource::File && !home.key_file().exists() {
+            fresh.write_file(home)?;
         }
         Ok((Self::fetch(home, source)?, source))
+    }
+
+    /// Makes this the home's key. The keychain's entry that it replaces becomes that of the home `aside`.
+    pub(crate) fn replace(&self, home: &Home, aside: Option<&Home>) -> Result<KeySource> {
+        let in_keychain = entry(home).and_then(|ours| {
+            match (ours.get_password().map(Zeroizing::new), aside) {
+                (Ok(old), Some(aside)) => entry(aside)?.set_password(&old)?,
+                (Ok(_) | Err(keyring::Error::NoEntry), _) => {}
+                (Err(error), _) => return Err(error),
+            }
+            ours.set_password(&self.text())
+        });
+        match in_keychain {
+            Ok(()) => Ok(KeySource::Keychain),
+            Err(_) => self.write_file(home).map(|()| KeySource::File),
+        }
+    }
+
+    pub(crate) fn text(&self) -> Zeroizing<String> {
+        Zeroizing::new(URL_SAFE_NO_PAD.encode(*self.0))
+    }
+
+    fn write_file(&self, home: &Home) -> Result<()> {
+        let (path, draft) = (home.key_file(), home.key_file().with_extension("new"));
+        home::private()
+            .open(&draft)
+            .and_then(|mut file| file.write_all(self.text().as_bytes()).and_then(|()| file.sync_all()))
+            .and_then(|()| fs::rename(&draft, &path))
+            .and_then(|()| fs::File::open(home.path())?.sync_all())
+            .map_err(|error| home::failed(&path, &error))
     }
 }
 
@@ -102,4 +125,9 @@ pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {
     getrandom::fill(&mut bytes)
         .map_err(|error| Fault::new(Code::StoreFailed, format!("No randomness: {error}")))?;
     Ok(bytes)
+}
+
+/// 128 random bits, as hex digits: a token or an id that nobody can guess.
+pub fn unguessable() -> Result<String> {
+    random::<16>().map(hex::encode)
 }

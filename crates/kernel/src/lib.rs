@@ -2,7 +2,8 @@
 //! goes through.
 //!
 //! Opening a home gives an [`Operator`], which is the person's handle. Doors get an [`Agent`] from it,
-//! which can ask for effects and has no way to approve one. Adapters get a [`Permit`].
+//! which can ask for effects and has no way to approve one. The HTTP server gets a [`gate::Gate`],
+//! which cannot either. Adapters get a [`Permit`].
 //!
 //! The kernel is synchronous. A call runs on its caller's thread to the end, so a dropped connection
 //! cannot abandon an effect halfway.
@@ -10,14 +11,18 @@
 pub mod adapter;
 mod agent;
 pub mod audit;
+pub mod backup;
 pub mod change;
 mod desk;
+pub mod diff;
 mod flight;
+pub mod gate;
 mod home;
 mod kernel;
 mod key;
 mod operator;
 mod pipeline;
+mod reader;
 mod recovery;
 mod session;
 mod store;
@@ -28,8 +33,9 @@ mod workflow;
 pub use agent::{Agent, Posture};
 pub use home::{Home, HomeLock};
 pub use kernel::Config;
-pub use key::Key;
+pub use key::{Key, unguessable};
 pub use operator::Operator;
 pub use pipeline::Permit;
+pub use reader::{Paged, Reader};
 pub use session::{load_policy, workspace_root};
-pub use waiting::Caller;
+pub use waiting::{Caller, Signal};

@@ -1,7 +1,7 @@
 //! Tasks that were started and have no recorded outcome.
 
 use melra_core::task::Input;
-use melra_protocol::{Code, Result, limits, receipt::Channel, task::Status};
+use melra_protocol::{Code, Result, receipt::Channel, task::Status};
 
 use crate::{
     adapter::Confinement,
@@ -21,8 +21,7 @@ pub(crate) fn at_start(kernel: &Kernel) -> Result<()> {
             _ => {}
         }
     }
-    crate::workflow::recover(kernel)?;
-    kernel.commit(Durability::Deferred, |tx| tx.prune_preimages(limits::UNDO_TOTAL_BYTES))
+    crate::workflow::recover(kernel)
 }
 
 /// The task, settled first if it reads as running though no thread runs it. That happens when its

@@ -105,11 +105,30 @@ impl Session {
 
     /// The rules for a call made now. On the desktop, a new workspace first waits for the person.
     pub fn context(&self, caller: &Caller) -> Result<Context<'_>> {
+        if let Some(id) = &self.client.oauth
+            && self.kernel.store.read(|db| db.client(id))?.is_none()
+        {
+            return Err(Fault::new(Code::ClientRevoked, "The person has revoked this client"));
+        }
         let policy = self.policy()?;
         let pair = self.pair(&policy)?;
         let known =
             self.admitted.lock().as_ref().filter(|(known, _)| *known == pair).map(|(_, origin)| *origin);
         let origin = known.map_or_else(|| self.admit(&pair, &policy, caller), Ok)?;
+        Ok(self.under(policy, pair, origin))
+    }
+
+    /// The rules as they would be under `policy`, for looking only: no task can be recorded with them.
+    pub fn supposing(&self, policy: Arc<Policy>) -> Result<Context<'_>> {
+        Ok(self.under(policy.clone(), self.pair(&policy)?, OriginId::default()))
+    }
+
+    /// Makes the next call check afresh that its workspace is trusted.
+    pub fn forget_admission(&self) {
+        *self.admitted.lock() = None;
+    }
+
+    fn under(&self, policy: Arc<Policy>, pair: Pair, origin: OriginId) -> Context<'_> {
         let expand = |path: &str| match (path.strip_prefix("~/"), self.settings.environment.get("HOME")) {
             (Some(rest), Some(home)) => Path::new(home).join(rest),
             _ => pair.workspace.join(path),
@@ -122,8 +141,12 @@ impl Session {
             write_paths: policy.sandbox.write_paths.iter().map(|path| expand(path)).collect(),
             environment: self.settings.environment.clone(),
             workspace: pair.workspace,
+            client: self.client.clone(),
+            browser: self.settings.browser.clone(),
+            policy: policy.clone(),
+            own_ports: self.kernel.own_ports.clone(),
         };
-        Ok(Context { kernel: &self.kernel, client: &self.client, origin, policy, confinement })
+        Context { kernel: &self.kernel, client: &self.client, origin, policy, confinement }
     }
 
     fn admit(&self, pair: &Pair, policy: &Policy, caller: &Caller) -> Result<OriginId> {
@@ -206,7 +229,7 @@ pub fn workspace_root(settings: &Settings, policy: &Policy) -> Result<PathBuf> {
     }
 }
 
-fn read_policy(home: &Home, named: Option<&Path>) -> Result<(PathBuf, Vec<u8>)> {
+pub(crate) fn read_policy(home: &Home, named: Option<&Path>) -> Result<(PathBuf, Vec<u8>)> {
     let path = named.map_or_else(|| home.policy_file(), Path::to_owned);
     match std::fs::read(&path) {
         Ok(bytes) => Ok((path, bytes)),
@@ -222,7 +245,7 @@ fn read_policy(home: &Home, named: Option<&Path>) -> Result<(PathBuf, Vec<u8>)> 
     }
 }
 
-fn parse_policy(path: &Path, bytes: &[u8]) -> Result<Policy> {
+pub(crate) fn parse_policy(path: &Path, bytes: &[u8]) -> Result<Policy> {
     parse::file(bytes)
         .map_err(|cause| Fault::new(Code::PolicyInvalid, format!("{}: {cause}", path.display())))
 }

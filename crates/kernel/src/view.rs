@@ -77,5 +77,13 @@ pub(crate) fn proof(db: Db<'_>, task: &TaskRecord) -> Stored<Proof> {
 pub(crate) fn recorded(db: Db<'_>, task: &TaskRecord) -> Stored<Execution> {
     let Proof { mut receipts, certificate } = proof(db, task)?;
     let (receipt, output) = (receipts.pop(), db.payload::<Output>(task, Payload::Output)?);
-    Ok(Execution { task: with_receipt(task, receipt.as_ref()), output, receipt, certificate, next: None })
+    let image = db.payload(task, Payload::Image)?;
+    Ok(Execution {
+        task: with_receipt(task, receipt.as_ref()),
+        output,
+        image,
+        receipt,
+        certificate,
+        next: None,
+    })
 }

@@ -12,7 +12,7 @@ use parking_lot::{Condvar, Mutex};
 
 /// Wakes every waiter, for each to look at its own condition.
 #[derive(Default)]
-pub(crate) struct Signal {
+pub struct Signal {
     generation: Mutex<u64>,
     changed: Condvar,
 }
@@ -25,21 +25,24 @@ impl Signal {
 
     /// Sleeps until `ready` holds, or until the deadline. Returns whether it holds.
     pub fn wait(&self, deadline: Option<Instant>, ready: impl Fn() -> bool) -> bool {
-        loop {
-            let seen = *self.generation.lock();
-            if ready() {
-                return true;
-            }
-            let mut generation = self.generation.lock();
-            match deadline {
-                _ if *generation != seen => {}
-                None => self.changed.wait(&mut generation),
-                Some(deadline) if self.changed.wait_until(&mut generation, deadline).timed_out() => {
-                    return false;
-                }
-                Some(_) => {}
+        let mut seen = *self.generation.lock();
+        while !ready() {
+            if !self.wait_past(&mut seen, deadline) {
+                return false;
             }
         }
+        true
+    }
+
+    /// Sleeps until there is a change later than `seen`, which it updates, or until the deadline. Returns
+    /// whether there was one.
+    pub fn wait_past(&self, seen: &mut u64, deadline: Option<Instant>) -> bool {
+        let mut generation = self.generation.lock();
+        match deadline {
+            Some(deadline) => _ = self.changed.wait_while_until(&mut generation, |now| now == seen, deadline),
+            None => self.changed.wait_while(&mut generation, |now| now == seen),
+        }
+        std::mem::replace(seen, *generation) != *generation
     }
 }
 

@@ -34,6 +34,9 @@ pub struct HostStatus {
     pub state: HostState,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<Fault>,
+    /// The addresses that it serves HTTP on.
+    #[serde(default)]
+    pub http: Vec<String>,
     #[serde(flatten)]
     pub kernel: KernelStatus,
 }
@@ -85,6 +88,10 @@ pub struct TaskDetail {
     pub fault: Option<Fault>,
     pub output: Option<String>,
     pub undo: Undo,
+    /// For a blocked task: the change to the policy that would allow it.
+    pub remedy: Option<String>,
+    /// Retention has removed its request, diff and output.
+    pub pruned: bool,
     pub receipts: Vec<CheckedReceipt>,
     pub certificate: Option<Certificate>,
 }

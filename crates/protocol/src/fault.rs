@@ -34,6 +34,18 @@ codes! {
     WorkspaceUnavailable = "workspace_unavailable", "Set MELRA_WORKSPACE to a folder that exists.";
     WorkspaceNotApproved = "workspace_not_approved", "Ask the person to approve it in the MELRA app, then call again.";
     AgentsPaused = "agents_paused", "Ask the person to resume them in the MELRA app, then call again.";
+    PolicyChanged = "policy_changed", "Nothing was saved. Open it again, and repeat the change.";
+    IdentityChainTooDeep = "identity_chain_too_deep", "Name at most six principals in onBehalfOf.";
+    ClientNotFound = "client_not_found", "`melra clients` lists them.";
+    ClientRevoked = "client_revoked", "Authorise again to ask the person for access.";
+    HttpPortUnavailable = "http_port_unavailable", "Free it, or choose another with --port or MELRA_HTTP_PORT.";
+    ConsoleReadOnly = "console_read_only", "Use the MELRA app.";
+    BackupFailed = "backup_failed", "The store is unchanged.";
+    BackupInvalid = "backup_invalid", "Nothing was restored.";
+
+    ClientConfigInvalid = "client_config_invalid", "It was left as it is; correct it and try again.";
+    ClientConfigChanged = "client_config_changed", "It was left as it is; close the client and try again.";
+    ClientConfigUnavailable = "client_config_unavailable", "Check its permissions and the free space, and try again.";
 
     HostUnavailable = "host_unavailable", "Run `melra doctor` to see why.";
     HostRunning = "host_running", "Use that one, or end it with `melra stop`.";

@@ -6,6 +6,8 @@
 #[macro_use]
 mod tagged;
 
+pub mod access;
+pub mod activity;
 pub mod allowance;
 pub mod bounded;
 pub mod console;
@@ -24,6 +26,7 @@ pub mod settings;
 pub mod task;
 pub mod text;
 mod time;
+pub mod upkeep;
 pub mod workflow;
 
 pub use digest::Digest;

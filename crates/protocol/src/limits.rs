@@ -22,7 +22,11 @@ pub const UNDO_CHANGE_BYTES: u64 = 32 << 20;
 pub const UNDO_CHANGE_ENTRIES: usize = 10_000;
 /// Bytes of pre-images kept in all; the least recently needed go first.
 pub const UNDO_TOTAL_BYTES: u64 = 1 << 30;
-/// Days for which a pre-image is kept.
+/// Days for which a pre-image is kept, unless the person chooses otherwise.
 pub const UNDO_DAYS: i64 = 30;
 /// Background jobs that may run at once in one workspace.
 pub const JOBS_PER_WORKSPACE: usize = 32;
+/// OAuth clients that have registered and are not approved; a further one replaces the oldest.
+pub const PENDING_CLIENTS: usize = 50;
+/// Tokens that one OAuth client holds; a further one replaces the oldest.
+pub const TOKENS_PER_CLIENT: usize = 20;

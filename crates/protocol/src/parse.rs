@@ -1,7 +1,7 @@
 //! The one reader of JSON from people and agents. Its errors name the place, the cause and the nearest
 //! valid word.
 
-use std::fmt;
+use std::{borrow::Cow, fmt};
 
 use serde::de::{self, DeserializeOwned};
 use serde_json::Value;
@@ -19,14 +19,7 @@ pub fn file<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
 
 /// Decodes a JSON file without giving it a type yet.
 pub fn document(bytes: &[u8]) -> Result<Value, String> {
-    let (encoding, skipped) = encoding_rs::Encoding::for_bom(bytes).unwrap_or(match bytes {
-        [1..=127, 0, ..] => (encoding_rs::UTF_16LE, 0),
-        [0, 1..=127, ..] => (encoding_rs::UTF_16BE, 0),
-        _ => (encoding_rs::UTF_8, 0),
-    });
-    let text = encoding
-        .decode_without_bom_handling_and_without_replacement(&bytes[skipped..])
-        .ok_or_else(|| format!("it is not valid {}; save it as UTF-8", encoding.name()))?;
+    let text = text(bytes)?;
     if text.trim().is_empty() {
         return Err("it is empty, where a JSON object is expected".into());
     }
@@ -34,6 +27,18 @@ pub fn document(bytes: &[u8]) -> Result<Value, String> {
     serde_json::from_str::<NoRepeatedKeys>(&text)
         .and_then(|_| serde_json::from_str(&text))
         .map_err(|error| format!("it is not valid JSON: {error}"))
+}
+
+/// Decodes a text file, and drops its byte-order mark.
+pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+    let (encoding, skipped) = encoding_rs::Encoding::for_bom(bytes).unwrap_or(match bytes {
+        [1..=127, 0, ..] => (encoding_rs::UTF_16LE, 0),
+        [0, 1..=127, ..] => (encoding_rs::UTF_16BE, 0),
+        _ => (encoding_rs::UTF_8, 0),
+    });
+    encoding
+        .decode_without_bom_handling_and_without_replacement(&bytes[skipped..])
+        .ok_or_else(|| format!("it is not valid {}; save it as UTF-8", encoding.name()))
 }
 
 /// Gives a JSON object its type.

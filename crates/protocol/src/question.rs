@@ -13,6 +13,7 @@ use crate::{
 words! {
     QuestionKind {
         Effect = "effect", Workspace = "workspace", Unhinged = "unhinged", Outcome = "outcome", Input = "input",
+        Client = "client", Policy = "policy",
     }
 }
 
@@ -34,6 +35,8 @@ pub struct Question {
     pub choices: Vec<Choice>,
     /// How long an allowance among the choices may last.
     pub terms: Vec<Choice>,
+    /// The person has just asked to see this one.
+    pub wanted: bool,
 }
 
 /// What an effect will do, as its adapter describes it.
@@ -44,6 +47,9 @@ pub struct Preview {
     pub facts: Vec<Fact>,
     pub warnings: Vec<String>,
     pub diff: Option<Diff>,
+    /// A picture, as a `data:` URL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
 }
 
 impl Preview {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Digest, Id,
+    Code, Digest, Fault, Id, Result,
     bounded::{Int, List, PathText, Text},
     operation::Operation,
 };
@@ -60,6 +60,25 @@ impl Request {
     /// The goal, if the agent gave one.
     pub fn stated_goal(&self) -> Option<&str> {
         Some(self.goal.as_str()).filter(|goal| *goal != NO_GOAL)
+    }
+
+    /// The request with `head` first in its chain, or as its principal if it names none.
+    pub fn headed_by(self, head: Principal) -> Result<Self> {
+        let identity = match self.identity {
+            None => Identity { principal: head, on_behalf_of: List::default() },
+            Some(claimed) if *claimed.on_behalf_of.first().unwrap_or(&claimed.principal) == head => claimed,
+            Some(claimed) => {
+                let chain = List::fitted([head].into_iter().chain(claimed.on_behalf_of.to_vec()));
+                if chain.len() == claimed.on_behalf_of.len() {
+                    return Err(Fault::new(
+                        Code::IdentityChainTooDeep,
+                        "The chain has no room for its client",
+                    ));
+                }
+                Identity { on_behalf_of: chain, ..claimed }
+            }
+        };
+        Ok(Self { identity: Some(identity), ..self })
     }
 
     /// Who the request claims to come from.

@@ -8,6 +8,11 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+use crate::{
+    bounded::Text,
+    request::{Principal, PrincipalKind},
+};
+
 /// The variables that tell where a user's toolchains are. Commands get the connection's values, since
 /// the host may have been started from a menu, with next to none.
 pub const TOOLCHAIN_VARIABLES: [&str; 12] = [
@@ -34,6 +39,20 @@ pub struct Settings {
     /// Only a headless host honours this.
     pub unhinged: bool,
     pub environment: BTreeMap<String, String>,
+    #[serde(default)]
+    pub browser: BrowserSettings,
+}
+
+/// The `MELRA_BROWSER…` variables, as they were given.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BrowserSettings {
+    pub executable: Option<PathBuf>,
+    pub cdp_endpoint: Option<String>,
+    pub cdp_context_index: Option<String>,
+    pub har_path: Option<PathBuf>,
+    pub har_replay: Option<PathBuf>,
+    pub profile: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -42,13 +61,32 @@ pub struct Client {
     pub name: String,
     /// The program behind the connection, as the OS reports it.
     pub program: Option<PathBuf>,
+    /// The id of the OAuth client whose token it showed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oauth: Option<String>,
+}
+
+impl Client {
+    /// A client that is known by its name alone.
+    pub fn named(name: &str) -> Self {
+        Self { name: Text::<1, 100>::fitted(name).to_string(), ..Self::default() }
+    }
+
+    /// The principal that its credential proves, which heads the chain of each of its requests.
+    pub fn principal(&self) -> Option<Principal> {
+        let plain = self.name.chars().filter(|c| c.is_ascii_alphanumeric() || " ._-".contains(*c));
+        let name: String = plain.take(60).collect();
+        let id = Text::fitted(format!("{}#{:.8}", name.trim(), self.oauth.as_ref()?));
+        Some(Principal { kind: PrincipalKind::Harness, id })
+    }
 }
 
 impl fmt::Display for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.program.as_deref().and_then(Path::file_name) {
-            Some(program) => write!(f, "{} ({})", self.name, program.display()),
-            None => f.write_str(&self.name),
+        match (self.program.as_deref().and_then(Path::file_name), &self.oauth) {
+            (Some(program), _) => write!(f, "{} ({})", self.name, program.display()),
+            (None, Some(id)) => write!(f, "{} (OAuth {id:.8})", self.name),
+            (None, None) => f.write_str(&self.name),
         }
     }
 }

@@ -50,7 +50,7 @@ macro_rules! words {
             }
 
             fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                schemars::json_schema!({"type": "string", "enum": [$($word),+]})
+                schemars::json_schema!({"type": "string", "enum": Self::ALL})
             }
         }
     };

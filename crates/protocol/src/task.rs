@@ -150,9 +150,39 @@ pub struct Execution {
     pub receipt: Option<Receipt>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub certificate: Option<Certificate>,
+    /// A screenshot that the effect took.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<Image>,
     /// While the task waits: what to do next.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Image {
+    pub mime_type: String,
+    /// In base64.
+    pub data: String,
+}
+
+impl Image {
+    /// Takes the picture out of an object that has one under `image`.
+    pub fn take_from(fields: &mut Output) -> Option<Self> {
+        serde_json::from_value(fields.shift_remove("image")?).ok()
+    }
+
+    pub fn data_url(&self) -> String {
+        format!("data:{};base64,{}", self.mime_type, self.data)
+    }
+}
+
+/// A task with its receipts, as it is exported.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Record {
+    pub task: Task,
+    #[serde(flatten)]
+    pub proof: Proof,
 }
 
 /// What is on record for a task.

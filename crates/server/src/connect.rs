@@ -4,13 +4,14 @@ use std::{
     io::{BufRead, BufReader},
     path::Path,
     process::{Command, Stdio},
-    sync::mpsc,
+    sync::{Arc, mpsc},
     thread,
     time::{Duration, Instant},
 };
 
 use melra_kernel::Home;
 use melra_protocol::{Code, Fault, Result};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::{
     environment,
@@ -50,6 +51,16 @@ pub fn connect(home: &Home, role: &Role) -> Result<Link> {
         }
     }
     Err(unavailable("The host did not come up in time"))
+}
+
+/// Makes SIGINT and SIGTERM an ordinary end, for a client that holds nothing but its connection.
+pub fn exit_on_signal() -> Result<()> {
+    let register =
+        |signal| signal_hook::flag::register_conditional_shutdown(signal, 0, Arc::new(true.into())).map(drop);
+    [SIGINT, SIGTERM]
+        .into_iter()
+        .try_for_each(register)
+        .map_err(|error| Fault::new(Code::InternalError, error))
 }
 
 /// Tells whoever started this host how that went. They wait for this one line.

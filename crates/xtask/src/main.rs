@@ -1,6 +1,7 @@
-//! `cargo xtask run` and `cargo xtask test`. It has no dependencies, so it builds before any system
+//! `cargo xtask run`, `test` and `bundle`. It has no dependencies, so it builds before any system
 //! package is installed.
 
+mod bundle;
 mod packages;
 
 use std::{
@@ -14,15 +15,18 @@ use std::{
 
 type Outcome = Result<(), Box<dyn Error>>;
 
-const USAGE: &str = "usage: cargo xtask run | test
-  run   build, start the app (or, with no display, a headless host) and run the demo
-  test  run every check";
+const USAGE: &str = "usage: cargo xtask run | test | bundle [--debug]
+  run     build, start the app (or, with no display, a headless host) and run the demo
+  test    run every check
+  bundle  make the Debian package, in target/bundle";
 
 fn main() -> ExitCode {
     let args: Vec<String> = env::args().skip(1).collect();
     let outcome = match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["run"] => run(),
         ["test"] => test(),
+        ["bundle"] => bundle::bundle(bundle::Profile::Release),
+        ["bundle", "--debug"] => bundle::bundle(bundle::Profile::Debug),
         _ => Err(USAGE.into()),
     };
     if let Err(error) = &outcome {

@@ -6,6 +6,7 @@ use crate::{Outcome, step};
 
 pub const HEADLESS: &[&str] = &["gcc", "libc6-dev", "bubblewrap"];
 pub const DESKTOP: &[&str] = &["pkg-config", "libwebkit2gtk-4.1-dev", "libayatana-appindicator3-1"];
+pub const BUNDLE: &[&str] = &["dpkg-dev"];
 pub const TESTS: &[&str] = &[
     "xvfb",
     "xdotool",
@@ -19,6 +20,9 @@ pub const TESTS: &[&str] = &[
     "fonts-dejavu-core",
     "git",
     "python3-pytest",
+    "webkit2gtk-driver",
+    "chromium",
+    "chromium-driver",
     "procps",
     "nodejs",
     "npm",

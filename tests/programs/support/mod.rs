@@ -2,6 +2,8 @@ mod client;
 mod login;
 mod person;
 mod screen_reader;
+mod web;
+mod webdriver;
 mod world;
 
 use std::{
@@ -15,6 +17,8 @@ pub use client::Client;
 pub use login::{Login, PROMPT};
 pub use person::Terminal;
 use serde_json::{Value, json};
+pub use web::{Reply, Server, send};
+pub use webdriver::Page;
 pub use world::{BOTH, Confinement, World, program};
 
 /// Far longer than anything should take. It ends a test that hangs, and measures nothing.

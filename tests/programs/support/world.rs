@@ -76,6 +76,7 @@ impl World {
             ("PATH", format!("{}/bin:/usr/bin:/bin:{}", root.display(), node.display()).into()),
             ("TMPDIR", root.join("tmp").into()),
             ("MELRA_HEADLESS", "1".into()),
+            ("MELRA_HTTP_PORT", "0".into()),
             ("MELRA_TOOLS", "kernel,everyday".into()),
             ("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}/no-bus", root.display()).into()),
         ]);

@@ -12,7 +12,7 @@ import { pathField } from "../../parts/path.js";
 const SHORTEST_PASSPHRASE = 8;
 
 const RESTORE_CONSEQUENCES = [
-  "The backup replaces the present store, which is first saved in MELRA’s home under the same passphrase.",
+  "The backup replaces the present store, which is set aside in a folder of MELRA’s home.",
   "Allowances, trusted workspaces and OAuth tokens are not brought back.",
   "The app restarts.",
 ];

@@ -5,7 +5,6 @@
 
 mod apply;
 mod charset;
-mod diff;
 mod edit;
 mod place;
 mod plan;

@@ -89,6 +89,7 @@ pub(super) fn prepare(file: &FileOperation, draft: Draft<'_>, places: &[Place]) 
         .map(|it| (&it.path, it.before.shape, it.before.digest, it.after.shape, it.after.digest))
         .collect();
     Ok(Prepared {
+        subject: None,
         binding: Digest::of(&states),
         preview: preview::describe(file, &sites, &change, &contents),
         guarded: sites

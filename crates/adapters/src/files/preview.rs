@@ -8,7 +8,8 @@ use melra_protocol::{
     text,
 };
 
-use super::{charset, diff, plan::Planned};
+use super::{charset, plan::Planned};
+use melra_kernel::diff;
 
 /// Names shown of a tree that is deleted or moved.
 const SAMPLE: usize = 12;

@@ -5,7 +5,7 @@ use melra_protocol::{
     allowance::{Listed, Source},
     output,
     question::Question,
-    task::{Proof, Status, Task},
+    task::{Record, Status},
 };
 use melra_server::socket::PersonCall;
 
@@ -32,14 +32,14 @@ pub fn deny_all(context: &Context) -> Result<Exit> {
 pub fn resolve(context: &Context, id: Id) -> Result<Exit> {
     let person = context.person()?;
     prompt::settle(&person, &person.call(PersonCall::AskOutcome(id))?)?;
-    let (task, proof): (Task, Proof) = person.call(PersonCall::Inspect(id))?;
+    let Record { task, proof } = person.call(PersonCall::Inspect(id))?;
     let exit = if task.status == Status::RecoveryRequired { Exit::NotVerified } else { Exit::Success };
     print(&output! {"task": task, "receipts": proof.receipts}, exit)
 }
 
 pub fn allowances(context: &Context, revoke: Option<String>) -> Result<Exit> {
     let person = context.person()?;
-    let list = || person.call::<Vec<Listed>>(PersonCall::Allowances(context.settings.clone()));
+    let list = || person.call::<Vec<Listed>>(PersonCall::Allowances(context.settings.clone().into()));
     let revoked = match revoke {
         Some(all) if all == "all" => {
             list()?.into_iter().filter(|it| it.source == Source::Prompt).map(|it| it.id).collect()

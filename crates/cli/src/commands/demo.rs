@@ -7,11 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use melra_protocol::{
-    Code, Digest, Fault, Result,
-    console::Audit,
-    task::{Proof, Task},
-};
+use melra_protocol::{Code, Digest, Fault, Result, console::Audit, task::Record};
 use melra_server::socket::{Link, PersonCall};
 use serde_json::{Value, json};
 
@@ -60,7 +56,7 @@ pub fn demo(context: &Context) -> Result<Exit> {
     let write = json!({"path": "checklist.md", "content": AFTER, "reason": "Tick off the tests and add a changelog step"});
     let mut written = agent.call("write_file", &write)?;
     if let Some(waiting) = written.as_ref().ok().filter(|result| result["status"] == "approval_required") {
-        let (task, _) = record(&person, waiting)?;
+        let Record { task, .. } = record(&person, waiting)?;
         let id = task.approval.map(|challenge| challenge.approval_id);
         if !prompt::has_person() {
             let how = id
@@ -89,7 +85,7 @@ pub fn demo(context: &Context) -> Result<Exit> {
 }
 
 fn show_receipt(person: &Link, written: &Value) -> Result<Exit> {
-    let (task, proof) = record(person, written)?;
+    let Record { task, proof } = record(person, written)?;
     say(format!("   {}: written once, then read again", task.status))?;
     for receipt in proof.receipts {
         let channel = receipt.channel.map(|channel| channel.to_string()).unwrap_or_default();
@@ -102,7 +98,7 @@ fn show_receipt(person: &Link, written: &Value) -> Result<Exit> {
     say(format!("   To take it back: melra undo {}", task.id))
 }
 
-fn record(person: &Link, result: &Value) -> Result<(Task, Proof)> {
+fn record(person: &Link, result: &Value) -> Result<Record> {
     let id = result["taskId"]
         .as_str()
         .unwrap_or_default()

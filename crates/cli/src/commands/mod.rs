@@ -1,8 +1,12 @@
 pub mod approvals;
 pub mod audit;
+pub mod backup;
+pub mod completions;
+pub mod connect;
 pub mod demo;
 pub mod doctor;
 pub mod host;
+pub mod http;
 pub mod init;
 pub mod tasks;
 pub mod workflow;

@@ -7,10 +7,9 @@ use melra_protocol::{
     console::TaskDetail,
     request::Request,
     settings::Settings,
-    task::{Execution, Forecast, Proof, Status, Task},
+    task::{Execution, Forecast, Record, Status},
 };
 use melra_server::socket::{AgentCall, PersonCall};
-use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
@@ -60,18 +59,10 @@ pub fn forecast(context: &Context, source: &Source) -> Result<Exit> {
     print(&forecast, Exit::Success)
 }
 
-#[derive(Serialize)]
-struct Record {
-    task: Task,
-    #[serde(flatten)]
-    proof: Proof,
-}
-
 /// The JSON is always redacted. With `reveal`, a person at a terminal also sees the real goal and diff.
 pub fn inspect(context: &Context, id: Id, reveal: bool) -> Result<Exit> {
     let person = context.person()?;
-    let (task, proof) = person.call(PersonCall::Inspect(id))?;
-    print(&Record { task, proof }, Exit::Success)?;
+    print(&person.call::<Record>(PersonCall::Inspect(id))?, Exit::Success)?;
     if reveal && io::stderr().is_terminal() {
         let TaskDetail { row, preview, goal, output, .. } = person.call(PersonCall::Detail(id))?;
         let rows = [("Status", row.status.as_str()), ("Asked by", &row.client), ("The agent said", &goal)];

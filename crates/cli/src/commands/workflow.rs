@@ -16,7 +16,10 @@ use melra_protocol::{
     settings::Settings,
     workflow::{Advance, Control, Definition, NodeId, NodeStatus, Run, RunStatus},
 };
-use melra_server::socket::{AgentCall, Link, PersonCall};
+use melra_server::{
+    socket::{AgentCall, Link, PersonCall},
+    tools::ToolReply,
+};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -149,7 +152,7 @@ fn advance_showing_progress(
 }
 
 fn tool<T: DeserializeOwned>(agent: &Link, name: &str, arguments: Value) -> Result<T> {
-    let text: String = agent.call(as_agent(AgentCall::Tool { name: name.into(), arguments }))?;
+    let ToolReply { text, .. } = agent.call(as_agent(AgentCall::Tool { name: name.into(), arguments }))?;
     serde_json::from_str(&text).map_err(|error| Fault::new(Code::InternalError, error))
 }
 

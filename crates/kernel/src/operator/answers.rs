@@ -3,13 +3,11 @@
 use melra_core::{allowance::Candidate, task::Input};
 use melra_protocol::{
     Code, Fault, Id, Result, Time,
-    allowance::{Listed, Source},
     console::HostKind,
     limits, output,
     question::{Answer, Choice, QuestionKind},
     receipt::{Channel, Evidence, Strength},
     task::Status,
-    text::visible,
 };
 
 use super::{Operator, questions::HAPPENED};
@@ -42,10 +40,13 @@ impl Operator {
             ),
             Topic::Workspace(pair) => kernel.commit(Durability::Synced, |tx| tx.trust(pair)),
             Topic::Unhinged => self.start_unhinged(choice.parse().unwrap_or(0)),
+            Topic::Proposal(_) => inquiry.deed.iter().try_for_each(|deed| deed(kernel, choice)),
             Topic::Outcome(task) => self.settle(*task, choice == HAPPENED),
             Topic::Input(run, node) => {
-                let (record, value) =
-                    (self.run(*run)?, answer.text.as_deref().filter(|_| choice.is_empty()).unwrap_or(choice));
+                let (record, value) = (
+                    self.reader().run(*run)?,
+                    answer.text.as_deref().filter(|_| choice.is_empty()).unwrap_or(choice),
+                );
                 workflow::answer(
                     kernel,
                     &record,
@@ -90,46 +91,6 @@ impl Operator {
                 .or_else(|fault| if fault.code == Code::ApprovalNotFound { Ok(()) } else { Err(fault) })?;
         }
         Ok(open.len())
-    }
-
-    /// The allowances in force: those given at the prompt, then those in connected clients' policies.
-    pub fn allowances(&self) -> Result<Vec<Listed>> {
-        let now = Time::now();
-        let granted = self.kernel.store.read(|db| db.allowances(now))?.into_iter().map(|granted| Listed {
-            id: granted.id.to_string(),
-            label: visible(&granted.scope.to_string()),
-            client: visible(&granted.client.to_string()),
-            workspace: visible(&granted.workspace.to_string_lossy()),
-            created_at: Some(granted.created_at),
-            expires_at: granted.expires_at,
-            uses_left: granted.uses_left,
-            source: Source::Prompt,
-        });
-        let mut listed: Vec<Listed> = granted.collect();
-        for session in self.sessions() {
-            let Ok((pair, policy)) = session.policy().and_then(|policy| Ok((session.pair(&policy)?, policy)))
-            else {
-                continue;
-            };
-            for rule in
-                policy.allowances.iter().filter(|rule| rule.valid_until.is_none_or(|until| now < until))
-            {
-                let row = Listed {
-                    id: visible(&rule.id),
-                    label: visible(&rule.allow.to_string()),
-                    client: visible(&rule.client),
-                    workspace: visible(&pair.workspace.to_string_lossy()),
-                    created_at: None,
-                    expires_at: rule.valid_until,
-                    uses_left: None,
-                    source: Source::Policy,
-                };
-                if !listed.contains(&row) {
-                    listed.push(row);
-                }
-            }
-        }
-        Ok(listed)
     }
 
     pub fn revoke(&self, id: &str) -> Result<()> {

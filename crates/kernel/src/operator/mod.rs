@@ -1,11 +1,14 @@
 //! The person's handle: all that agent-facing code must not be able to do.
 
+mod access;
 mod answers;
-mod history;
+pub(crate) mod history;
+pub(crate) mod policies;
 mod questions;
 mod runs;
+mod upkeep;
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use melra_protocol::{
     Result, Time,
@@ -15,12 +18,16 @@ use melra_protocol::{
 };
 
 use crate::{
-    Agent, Config,
+    Agent, Config, Reader,
+    gate::Gate,
     kernel::Kernel,
     recovery,
     session::Session,
     store::{Durability, Entry},
 };
+
+/// Who asks, when the person does so from the console.
+const CONSOLE: &str = "The MELRA console";
 
 /// Only whoever opens the store gets one, and nothing leads from an [`Agent`] back to it.
 #[derive(Clone)]
@@ -41,6 +48,16 @@ impl Operator {
         Agent { session: Session::open(&self.kernel, settings, client) }
     }
 
+    /// The record of every workspace, unredacted.
+    pub fn reader(&self) -> Reader {
+        Reader { kernel: self.kernel.clone(), workspace: None, redacted: false }
+    }
+
+    /// The handle for the HTTP server.
+    pub fn gate(&self) -> Gate {
+        Gate { kernel: self.kernel.clone() }
+    }
+
     /// Lets in a workspace and policy that the person named themselves.
     pub fn trust(&self, settings: Settings) -> Result<()> {
         let session = Session::open(&self.kernel, settings, Client::default());
@@ -50,7 +67,7 @@ impl Operator {
 
     pub fn status(&self) -> KernelStatus {
         let kernel = &self.kernel;
-        let policies: Vec<_> = self.sessions().iter().filter_map(|session| session.last_policy()).collect();
+        let policies: Vec<_> = kernel.sessions().iter().filter_map(|session| session.last_policy()).collect();
         let paused = kernel.modes.lock().paused;
         KernelStatus {
             paused,
@@ -112,9 +129,5 @@ impl Operator {
 
     fn background_work(&self) -> usize {
         self.kernel.adapters.adapters.iter().map(|adapter| adapter.background_work()).sum()
-    }
-
-    fn sessions(&self) -> Vec<Arc<Session>> {
-        self.kernel.sessions.lock().iter().filter_map(Weak::upgrade).collect()
     }
 }

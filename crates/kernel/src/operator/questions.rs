@@ -29,6 +29,19 @@ impl Operator {
         self.kernel.desk.map(|asked| asked.question.clone())
     }
 
+    /// [`Operator::questions`], for the prompt, which is told once of a question that is wanted.
+    pub fn queue(&self) -> Vec<Question> {
+        let wanted = self.kernel.desk.wanted.lock().take();
+        self.kernel
+            .desk
+            .map(|asked| Question { wanted: wanted == Some(asked.question.id), ..asked.question.clone() })
+    }
+
+    pub fn bring_forward(&self, question: Id) {
+        *self.kernel.desk.wanted.lock() = Some(question);
+        self.kernel.changed();
+    }
+
     /// The question with this approval id, or with none the next that waits. A task that was planned
     /// and has no prompt open gets one.
     pub fn question(&self, id: Option<Id>) -> Result<Question> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use melra_core::classify::{Classification, Located, classify};
 use melra_protocol::{
-    Code, Fault, Id, Result, limits,
+    Code, Fault, Id, Result,
     operation::{FileAction, Operation},
     request::Request,
     task::Status,
@@ -14,7 +14,7 @@ use crate::{
     adapter::{Draft, Earlier, Prepared},
     change::Change,
     session::Context,
-    store::{Db, Payload, Stored},
+    store::{Db, Payload, Stored, TaskRecord},
 };
 
 pub(super) struct Resolved {
@@ -52,27 +52,31 @@ impl Resolved {
 }
 
 /// The change that a task made, with all that is needed to take it back.
-pub(crate) fn earlier(db: Db<'_>, workspace: &Path, id: Id) -> Stored<Earlier> {
-    let unavailable = |cause: &str| Fault::new(Code::UndoUnavailable, cause);
-    let task = db.task_in(workspace, id)?;
-    let change = db.payload::<Change>(&task, Payload::Change)?;
-    let change = change
-        .filter(|_| matches!(task.state.status, Status::VerifiedSuccess | Status::Partial))
-        .ok_or_else(|| unavailable("That task completed no file effect, and only those can be undone"))?;
-    if !change.is_undoable() {
-        return Err(
-            unavailable("What it replaced or deleted was too large, or of a kind, that is not kept").into()
-        );
-    }
-    let dropped = || {
-        unavailable(&format!(
-            "The old content was kept for {} days, or until space ran out",
-            limits::UNDO_DAYS
-        ))
-    };
+fn earlier(db: Db<'_>, workspace: &Path, id: Id) -> Stored<Earlier> {
+    let change = undoable(db, &db.task_in(workspace, id)?)?;
     let needed = change.lost().into_iter().flat_map(|lost| lost.files());
-    let contents = needed
-        .map(|digest| Ok((digest, db.preimage(digest)?.ok_or_else(dropped)?)))
-        .collect::<Stored<_>>()?;
+    let contents = needed.map(|digest| Ok((digest, db.preimage(digest)?))).collect::<Stored<_>>()?;
     Ok(Earlier { change, contents })
+}
+
+/// The change that a task made, if what it destroyed is still kept.
+pub(crate) fn undoable(db: Db<'_>, task: &TaskRecord) -> Stored<Change> {
+    let unavailable = |cause: &str| Err(Fault::new(Code::UndoUnavailable, cause).into());
+    if task.plan.pruned.is_some() {
+        return unavailable("Retention has removed the record of what it changed");
+    }
+    let completed = matches!(task.state.status, Status::VerifiedSuccess | Status::Partial);
+    let Some(change) = db.payload::<Change>(task, Payload::Change)?.filter(|_| completed) else {
+        return unavailable("That task completed no file effect, and only those can be undone");
+    };
+    if !change.is_undoable() {
+        return unavailable("What it replaced or deleted was too large, or of a kind, that is not kept");
+    }
+    for digest in change.lost().into_iter().flat_map(|lost| lost.files()) {
+        if !db.has_preimage(digest)? {
+            let days = db.retention()?.undo_days.get();
+            return unavailable(&format!("The old content was kept for {days} days, or until space ran out"));
+        }
+    }
+    Ok(change)
 }

@@ -23,7 +23,7 @@ pub(super) fn find(
     let workspace = &context.confinement.workspace;
     if let Some(key) = &request.idempotency_key {
         return match db.task_by_key(workspace, key)? {
-            Some(first) if first.plan.request != *request => Err(Fault::new(
+            Some(first) if !first.plan.is_for(request) => Err(Fault::new(
                 Code::IdempotencyKeyConflict,
                 format!("Task {} used this key for another request", first.id()),
             )

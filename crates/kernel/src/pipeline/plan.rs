@@ -1,8 +1,12 @@
 //! Judges a request, and records it as a task. Nothing runs.
 
-use melra_core::{evidence, task::TaskState};
+use melra_core::{
+    amendment::{self, Blocked},
+    evidence,
+    task::TaskState,
+};
 use melra_protocol::{
-    Code, Fault, Id, Result, Time,
+    Code, Fault, Id, Output, Result, Time,
     bounded::List,
     operation::{FileAction, FileOperation, Operation},
     request::{NO_GOAL, Request},
@@ -18,6 +22,7 @@ use crate::{
 /// A new task, or the one that this request repeats. With `join`, an identical task that is pending or
 /// running counts as that, even without an idempotency key.
 pub(crate) fn plan(context: &Context<'_>, request: Request, join: bool) -> Result<TaskRecord> {
+    let request = context.client.principal().into_iter().try_fold(request, Request::headed_by)?;
     let (state, plan) = draft(context, request);
     let join = join && state.decision.outcome != Outcome::Deny;
     let task = context.kernel.commit(Durability::Deferred, |tx| {
@@ -43,10 +48,20 @@ fn renew(context: &Context<'_>, task: TaskRecord) -> Result<TaskRecord> {
     }
 }
 
-pub(crate) fn forecast(context: &Context<'_>, request: Request) -> Forecast {
+pub(crate) fn forecast(context: &Context<'_>, request: Request) -> Result<Forecast> {
+    let request = context.client.principal().into_iter().try_fold(request, Request::headed_by)?;
     let (state, plan) = draft(context, request);
     let classified = Classified { capability: plan.request.operation.capability(), target: plan.target };
-    Forecast { decision: state.decision, challenge: state.challenge, classified }
+    Ok(Forecast { decision: state.decision, challenge: state.challenge, classified })
+}
+
+/// Edits a policy file's object so that it lifts the rule which refuses this request now, and says how.
+pub(crate) fn remedy(context: &Context<'_>, request: &Request, file: &mut Output) -> Option<String> {
+    let resolved = classify::resolve(context, request);
+    let located = resolved.located.clone();
+    let denied = authorise::check(context, request, resolved).err()?;
+    let blocked = Blocked { request, decision: &denied.decision, located: &located, target: &denied.target };
+    amendment::remedy(file, blocked)
 }
 
 fn draft(context: &Context<'_>, mut request: Request) -> (TaskState, Plan) {
@@ -65,7 +80,7 @@ fn draft(context: &Context<'_>, mut request: Request) -> (TaskState, Plan) {
             (state, authorized.resolved.class.target)
         }
     };
-    (state, Plan { request, target })
+    (state, Plan { request, target, pruned: None })
 }
 
 /// The request that takes a task back. It is an ordinary effect, judged and approved like any other.

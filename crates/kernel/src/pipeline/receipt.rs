@@ -9,7 +9,7 @@ use melra_protocol::{
     Digest, Fault, Id, Result, Time,
     operation::{Operation, TerminalAction},
     receipt::{Certificate, Evidence, Receipt, Ruling, SCHEMA_VERSION, Statement},
-    task::{Decision, Execution, Status},
+    task::{Decision, Execution, Image, Status},
 };
 
 use super::{run, verify::Verdict};
@@ -22,7 +22,8 @@ use crate::{
 };
 
 pub(crate) fn issue(kernel: &Kernel, task: &TaskRecord, verdict: Verdict) -> Result<Execution> {
-    let Verdict { status, output, mut evidence, fault } = verdict;
+    let Verdict { status, mut output, mut evidence, fault } = verdict;
+    let image = output.as_mut().and_then(Image::take_from);
     for item in &mut evidence {
         item.summary = redact::credentials(&item.summary).into();
         item.source = item.source.as_deref().map(|source| redact::credentials(source).into());
@@ -62,6 +63,9 @@ pub(crate) fn issue(kernel: &Kernel, task: &TaskRecord, verdict: Verdict) -> Res
         if let Some(output) = output.as_ref().filter(|_| changed || is_wanted_again(task)) {
             tx.put_payload(task, Payload::Output, output)?;
         }
+        if let Some(image) = &image {
+            tx.put_payload(task, Payload::Image, image)?;
+        }
         let input = Input::Finish {
             status,
             fault,
@@ -71,7 +75,14 @@ pub(crate) fn issue(kernel: &Kernel, task: &TaskRecord, verdict: Verdict) -> Res
         tx.step_with_proof(task, input, Some(&receipt), Some(&certificate))
     })?;
     let view = view::with_receipt(&task, Some(&receipt));
-    Ok(Execution { task: view, output, receipt: Some(receipt), certificate: Some(certificate), next: None })
+    Ok(Execution {
+        task: view,
+        output,
+        image,
+        receipt: Some(receipt),
+        certificate: Some(certificate),
+        next: None,
+    })
 }
 
 /// Whether a read's output is kept: for a repeat under its key, or for the person to see what it printed.
@@ -98,6 +109,7 @@ pub(super) fn block(kernel: &Kernel, task: &TaskRecord, decision: Decision) -> R
     Ok(Execution {
         task: view::with_receipt(&task, None),
         output: None,
+        image: None,
         receipt: None,
         certificate: Some(certificate),
         next: None,

@@ -1,6 +1,7 @@
 //! Puts the intent on disk. This is the only place where a [`Permit`] is made.
 
 use std::{
+    any::Any,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -35,6 +36,7 @@ struct Terms {
     confinement: Confinement,
     change: Option<Arc<Change>>,
     contents: Contents,
+    subject: Option<Box<dyn Any + Send + Sync>>,
     deadline: Instant,
     cancelled: Arc<AtomicBool>,
 }
@@ -65,6 +67,11 @@ impl Permit {
     /// For a file effect: the change that was approved and recorded, and the contents that it writes.
     pub fn change(&self) -> Option<(&Change, &Contents)> {
         Some((self.terms.change.as_deref()?, &self.terms.contents))
+    }
+
+    /// What the adapter noted as the effect's subject when it was prepared.
+    pub fn subject<T: Any>(&self) -> Option<&T> {
+        self.terms.subject.as_ref()?.downcast_ref()
     }
 
     /// Fails once the task is cancelled or out of time. An adapter calls it wherever it can stop.
@@ -99,7 +106,7 @@ pub(super) fn start(
     approved: Approved,
 ) -> Result<(Started, Permit)> {
     let Approved { task, authorized, prepared, consent, spends, .. } = approved;
-    let Prepared { preview, change, contents, .. } = prepared;
+    let Prepared { preview, change, contents, subject, .. } = prepared;
     let located = authorized.resolved.located;
     let changes =
         authorized.decision.effect != Effect::Read || consent.is_some() && located.program.is_some();
@@ -136,6 +143,7 @@ pub(super) fn start(
         confinement: context.confinement.clone(),
         change: change.clone(),
         contents,
+        subject,
         deadline: Instant::now() + task.plan.request.budget.max_duration_ms.millis(),
         cancelled: flight.cancelled.clone(),
     });

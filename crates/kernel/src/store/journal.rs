@@ -5,6 +5,7 @@ use melra_protocol::{
     Digest, Id, Time,
     receipt::{Channel, Strength},
     task::Status,
+    upkeep::Retention,
     workflow::{NodeId, RunStatus},
 };
 use serde::Serialize;
@@ -21,6 +22,29 @@ pub(crate) enum Entry<'a> {
         workspace: &'a str,
         policy: &'a str,
     },
+    WorkspaceRevoked {
+        workspace: &'a str,
+        policy: &'a str,
+    },
+    PolicySaved {
+        policy: &'a str,
+        sha256: Digest,
+        looser: bool,
+    },
+    ClientApproved {
+        principal: &'a str,
+        workspace: &'a str,
+    },
+    ClientRevoked {
+        principal: &'a str,
+    },
+    RetentionSet(Retention),
+    Pruned {
+        tasks: usize,
+    },
+    BackedUp,
+    /// What follows was recorded after the store came back from a backup.
+    Restored,
     AllowanceGranted {
         allowance_id: Id,
         client: &'a str,

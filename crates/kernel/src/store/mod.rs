@@ -1,32 +1,41 @@
 //! The SQLite store. Nothing outside this module knows SQL.
 
 mod allowances;
+mod clients;
 mod journal;
 mod origins;
 mod preimages;
 mod proofs;
+mod retention;
 mod runs;
 mod sealing;
+mod search;
 mod tasks;
 
-use std::ops::Deref;
+use std::{
+    ops::Deref,
+    path::{Path, PathBuf},
+};
 
 pub(crate) use allowances::Allowance;
+pub use clients::{Binding, Registration};
 pub(crate) use journal::{Entry, TaskEntry};
 use melra_protocol::{Code, Fault, Result, Time, console::KeySource};
 pub(crate) use origins::{Origin, OriginId, Pair};
 use parking_lot::Mutex;
 pub(crate) use runs::RunRecord;
 use rusqlite::{
-    Connection, ErrorCode, OptionalExtension, Params, Row, ToSql, TransactionBehavior, types::FromSql,
+    Connection, ErrorCode, OpenFlags, OptionalExtension, Params, Row, ToSql, TransactionBehavior,
+    types::FromSql,
 };
 use sealing::Keys;
+pub(crate) use search::Selection;
 pub(crate) use tasks::{Payload, Plan, TaskRecord};
 
 use crate::{Home, Key, audit::SignedHead, home, key::random};
 
 /// Each script takes the store from one format to the next. A released one is never edited.
-const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("console.sql")];
 
 /// When a commit must be on the disk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,7 +48,10 @@ pub(crate) enum Durability {
 
 pub(crate) struct Store {
     state: Mutex<State>,
+    path: PathBuf,
     keys: Keys,
+    /// Kept for backups.
+    pub key: Key,
     pub key_source: KeySource,
 }
 
@@ -101,12 +113,11 @@ impl From<rusqlite::Error> for StoreError {
 }
 
 impl Store {
-    pub fn open(home: &Home, key: Option<Key>) -> Result<Self> {
-        Ok(Self::connect(home, key)?)
+    pub fn open(home: &Home, path: &Path, key: Option<Key>) -> Result<Self> {
+        Ok(Self::connect(home, path.into(), key)?)
     }
 
-    fn connect(home: &Home, given: Option<Key>) -> Stored<Self> {
-        let path = home.store_file();
+    fn connect(home: &Home, path: PathBuf, given: Option<Key>) -> Stored<Self> {
         // SQLite gives its other files the mode of this one.
         home::private().open(&path).map_err(|error| home::failed(&path, &error))?;
         let mut sql = Connection::open(&path)?;
@@ -124,17 +135,34 @@ impl Store {
         if !pending.is_empty() {
             transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
         }
-        let (keys, key_source) =
+        let (key, keys, key_source) =
             if format == 0 { enrol(&transaction, home, given)? } else { unlock(&transaction, home, given)? };
         let head = journal::resume(Db { sql: &transaction, keys: &keys }, format == 0)?;
         transaction.commit()?;
         // The host is the only writer, so a lock held elsewhere is a fault to report, not to wait out.
         sql.busy_timeout(std::time::Duration::ZERO)?;
-        Ok(Self { state: Mutex::new(State { sql, durability: Durability::Synced, head }), keys, key_source })
+        Ok(Self {
+            state: Mutex::new(State { sql, durability: Durability::Synced, head }),
+            path,
+            keys,
+            key,
+            key_source,
+        })
     }
 
     pub fn read<T>(&self, work: impl FnOnce(Db<'_>) -> Stored<T>) -> Result<T> {
         Ok(work(Db { sql: &self.state.lock().sql, keys: &self.keys })?)
+    }
+
+    /// [`Store::read`] on a connection of its own, for work so long that effects should not wait for it.
+    pub fn survey<T>(&self, work: impl FnOnce(Db<'_>) -> Stored<T>) -> Result<T> {
+        let sql = Connection::open_with_flags(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY);
+        Ok(work(Db { sql: &sql.map_err(StoreError::from)?, keys: &self.keys })?)
+    }
+
+    /// Writes the store as it stands at one instant into an empty file.
+    pub fn snapshot(&self, file: &Path) -> Result<()> {
+        self.survey(|db| db.run("VACUUM INTO ?", [file.to_string_lossy()]).map(drop))
     }
 
     /// Runs `work` as one transaction, and signs the journal's new head inside it.
@@ -161,7 +189,7 @@ impl Store {
 }
 
 /// Gives a new store its key, and leaves it a way to recognise that key.
-fn enrol(sql: &Connection, home: &Home, given: Option<Key>) -> Stored<(Keys, KeySource)> {
+fn enrol(sql: &Connection, home: &Home, given: Option<Key>) -> Stored<(Key, Keys, KeySource)> {
     let (key, source) = given.map_or_else(|| Key::provide(home), |key| Ok((key, KeySource::Environment)))?;
     let salt: [u8; 16] = random()?;
     let keys = Keys::derive(&key, &salt);
@@ -169,10 +197,10 @@ fn enrol(sql: &Connection, home: &Home, given: Option<Key>) -> Stored<(Keys, Key
     db.set_meta("salt", salt)?;
     db.set_meta("key_source", source.as_str())?;
     db.set_meta("key_check", keys.tag("key check", &[]))?;
-    Ok((keys, source))
+    Ok((key, keys, source))
 }
 
-fn unlock(sql: &Connection, home: &Home, given: Option<Key>) -> Stored<(Keys, KeySource)> {
+fn unlock(sql: &Connection, home: &Home, given: Option<Key>) -> Stored<(Key, Keys, KeySource)> {
     let (salt, source, check): (Vec<u8>, String, Vec<u8>) = sql.query_row(
         "SELECT salt.value, source.value, proof.value FROM meta salt, meta source, meta proof
          WHERE salt.name = 'salt' AND source.name = 'key_source' AND proof.name = 'key_check'",
@@ -184,7 +212,8 @@ fn unlock(sql: &Connection, home: &Home, given: Option<Key>) -> Stored<(Keys, Ke
         .find(|known| known.as_str() == source)
         .ok_or_else(|| damaged("The key's source"))?;
     let source = if given.is_some() { KeySource::Environment } else { *remembered };
-    let keys = Keys::derive(&given.map_or_else(|| Key::fetch(home, source), Ok)?, &salt);
+    let key = given.map_or_else(|| Key::fetch(home, source), Ok)?;
+    let keys = Keys::derive(&key, &salt);
     if check != keys.tag("key check", &[]) {
         return Err(Fault::new(
             Code::KeyMismatch,
@@ -192,7 +221,7 @@ fn unlock(sql: &Connection, home: &Home, given: Option<Key>) -> Stored<(Keys, Ke
         )
         .into());
     }
-    Ok((keys, source))
+    Ok((key, keys, source))
 }
 
 pub(crate) fn damaged(what: impl std::fmt::Display) -> Fault {
@@ -236,6 +265,16 @@ impl Db<'_> {
 }
 
 impl Tx<'_> {
+    pub fn set_key_source(&self, source: KeySource) -> Stored<()> {
+        self.set_meta("key_source", source.as_str())
+    }
+
+    /// Ends every allowance, trusted workspace and OAuth client.
+    pub fn revoke_everything(&self) -> Stored<()> {
+        let tables = ["allowances", "workspaces", "clients", "tokens"];
+        tables.iter().try_for_each(|table| self.run(&format!("DELETE FROM {table}"), []).map(drop))
+    }
+
     pub fn set_paused(&mut self, paused: bool) -> Stored<()> {
         self.set_meta("paused", paused)?;
         self.journal(&if paused { Entry::Paused } else { Entry::Resumed })

@@ -1,6 +1,6 @@
 //! Who asked from where, and the workspaces that the person trusts.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use melra_protocol::settings::{Client, Settings};
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use super::{Db, Entry, Stored, Tx, damaged};
 pub(crate) type OriginId = i64;
 
 /// A workspace, and the policy file that governs it. Both paths are resolved.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Pair {
     pub workspace: PathBuf,
     pub policy: PathBuf,
@@ -42,6 +42,12 @@ impl Tx<'_> {
         let (workspace, policy) = (pair.workspace.to_string_lossy(), pair.policy.to_string_lossy());
         self.journal(&Entry::WorkspaceTrusted { workspace: &workspace, policy: &policy })
     }
+
+    pub fn distrust(&mut self, pair: &Pair) -> Stored<()> {
+        self.run("DELETE FROM workspaces WHERE pair_key = ?", [self.keys.tag_json("pair", pair)?])?;
+        let (workspace, policy) = (pair.workspace.to_string_lossy(), pair.policy.to_string_lossy());
+        self.journal(&Entry::WorkspaceRevoked { workspace: &workspace, policy: &policy })
+    }
 }
 
 impl Db<'_> {
@@ -57,12 +63,27 @@ impl Db<'_> {
         Ok(self.one::<(bool,)>("SELECT true FROM workspaces WHERE pair_key = ?", [key])?.is_some())
     }
 
+    /// Every client, workspace and policy that has been connected, oldest first.
+    pub fn origins(self) -> Stored<Vec<(OriginId, Origin)>> {
+        let rows: Vec<(OriginId, Vec<u8>, Vec<u8>)> =
+            self.all("SELECT id, origin_key, sealed FROM origins ORDER BY id", [])?;
+        Ok(rows
+            .iter()
+            .filter_map(|(id, key, sealed)| Some((*id, self.keys.open("origin", key, sealed).ok()?)))
+            .collect())
+    }
+
+    pub fn trusted(self) -> Stored<Vec<Pair>> {
+        let rows: Vec<(Vec<u8>, Vec<u8>)> = self.all("SELECT pair_key, sealed FROM workspaces", [])?;
+        let mut pairs: Vec<Pair> =
+            rows.iter().flat_map(|(key, sealed)| self.keys.open("pair", key, sealed)).collect();
+        pairs.sort();
+        Ok(pairs)
+    }
+
     /// Every policy file that has governed a connection, or that the person trusts to.
-    pub fn policy_files(self) -> Stored<Vec<PathBuf>> {
-        let origins: Vec<(Vec<u8>, Vec<u8>)> = self.all("SELECT origin_key, sealed FROM origins", [])?;
-        let trusted: Vec<(Vec<u8>, Vec<u8>)> = self.all("SELECT pair_key, sealed FROM workspaces", [])?;
-        let used = origins.iter().flat_map(|(key, sealed)| self.keys.open::<Origin>("origin", key, sealed));
-        let trusted = trusted.iter().flat_map(|(key, sealed)| self.keys.open("pair", key, sealed));
-        Ok(used.map(|origin| origin.pair).chain(trusted).map(|pair| pair.policy).collect())
+    pub fn policy_files(self) -> Stored<BTreeSet<PathBuf>> {
+        let used = self.origins()?.into_iter().map(|(_, origin)| origin.pair);
+        Ok(used.chain(self.trusted()?).map(|pair| pair.policy).collect())
     }
 }

@@ -46,7 +46,7 @@ impl Tx<'_> {
         let (id, trace) = (Id::fresh(), Id::fresh());
         let sealed = self.keys.seal("definition", &id.bytes(), &definition)?;
         self.run(
-            "INSERT INTO runs VALUES (NULL, ?, ?, 'draft', ?, x'')",
+            "INSERT INTO runs VALUES (NULL, ?, ?, 'draft', ?, x'', 0)",
             (id.bytes(), origin, self.now.millis()),
         )?;
         let seq = self.sql.last_insert_rowid();
@@ -83,8 +83,8 @@ impl Tx<'_> {
     pub fn save_run(&self, record: &RunRecord) -> Stored<()> {
         let sealed = self.keys.seal("run", &record.run.id.bytes(), &(&record.run, &record.decided))?;
         self.run(
-            "UPDATE runs SET status = ?, sealed = ? WHERE seq = ?",
-            (record.run.status.as_str(), sealed, record.seq),
+            "UPDATE runs SET status = ?, updated_at = ?, sealed = ? WHERE seq = ?",
+            (record.run.status.as_str(), record.run.updated_at.millis(), sealed, record.seq),
         )
         .map(drop)
     }
@@ -180,15 +180,6 @@ impl Db<'_> {
     /// The runs that a dead host may have left behind their tasks.
     pub fn live_runs(self) -> Stored<Vec<Id>> {
         self.ids("SELECT id FROM runs WHERE status IN ('planned', 'running', 'awaiting_approval', 'recovery_required')", [])
-    }
-
-    /// Runs planned before the one at `before`, newest first: place, id, and time in milliseconds.
-    pub fn recent_runs(self, before: i64, limit: u32) -> Stored<Vec<(i64, Id, i64)>> {
-        let rows = self.all(
-            "SELECT seq, id, created_at FROM runs WHERE seq < ? ORDER BY seq DESC LIMIT ?",
-            (before, limit),
-        )?;
-        Ok(rows.into_iter().map(|(seq, id, at)| (seq, Id::from_bytes(id), at)).collect())
     }
 }
 

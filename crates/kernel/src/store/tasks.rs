@@ -7,7 +7,7 @@ use melra_core::{
     task::{Event, Input, TaskState},
 };
 use melra_protocol::{
-    Code, Fault, Id,
+    Code, Digest, Fault, Id,
     bounded::Int,
     operation::{Kind, Operation, TerminalOperation},
     receipt::{Certificate, Receipt},
@@ -19,13 +19,22 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::{Db, Entry, Origin, OriginId, Stored, TaskEntry, Tx, damaged};
 
 /// The condition of the `open_tasks` index, which a query must repeat in order to use it.
-const OPEN: &str = "status IN ('planned', 'awaiting_approval', 'running', 'recovery_required')";
+pub(super) const OPEN: &str = "status IN ('planned', 'awaiting_approval', 'running', 'recovery_required')";
 
 /// What never changes about a task.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Plan {
     pub request: Request,
     pub target: String,
+    /// Once retention has cut the request down to its outline: the digest of the whole one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pruned: Option<Digest>,
+}
+
+impl Plan {
+    pub fn is_for(&self, request: &Request) -> bool {
+        self.pruned.map_or_else(|| self.request == *request, |whole| whole == Digest::of(request))
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -65,6 +74,7 @@ pub(crate) enum Payload {
     Preview,
     Change,
     Output,
+    Image,
 }
 
 impl Payload {
@@ -74,6 +84,7 @@ impl Payload {
             Self::Preview => "preview",
             Self::Change => "change",
             Self::Output => "output",
+            Self::Image => "image",
         }
     }
 }
@@ -84,7 +95,7 @@ impl Tx<'_> {
         let (request, workspace) = (&plan.request, &origin.pair.workspace);
         let idempotency = request.idempotency_key.as_deref().map(|key| self.idempotency_key(workspace, key));
         self.run(
-            "INSERT INTO tasks VALUES (NULL, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO tasks VALUES (NULL, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
             (
                 state.id.bytes(),
                 origin_id,
@@ -95,6 +106,7 @@ impl Tx<'_> {
                 self.operation_key(workspace, &request.operation)?,
                 idempotency.transpose()?,
                 self.keys.seal("task", &state.id.bytes(), &state)?,
+                state.decision.effect.as_str(),
             ),
         )?;
         let seq = self.sql.last_insert_rowid();
@@ -202,11 +214,6 @@ impl Db<'_> {
             ),
             [status.as_str()],
         )
-    }
-
-    /// Tasks planned before the one at `before`, newest first.
-    pub fn recent_tasks(self, before: i64, limit: u32) -> Stored<Vec<Id>> {
-        self.ids("SELECT id FROM tasks WHERE seq < ? ORDER BY seq DESC LIMIT ?", (before, limit))
     }
 
     pub fn payload<T: DeserializeOwned>(self, task: &TaskRecord, payload: Payload) -> Stored<Option<T>> {

@@ -45,13 +45,15 @@ pub(crate) fn plan(context: &Context<'_>, definition: Definition) -> Result<Run>
                 Operation::File(FileOperation::new(action, Text::fitted(predicate.file()?))),
             ))
         });
-        let mut decisions = node
+        let forecasts = node
             .kind
             .requests()
             .into_iter()
             .cloned()
             .chain(looks)
-            .map(|request| pipeline::forecast(context, request).decision);
+            .map(|request| pipeline::forecast(context, request))
+            .collect::<Result<Vec<_>>>()?;
+        let mut decisions = forecasts.into_iter().map(|forecast| forecast.decision);
         if let Some(denied) = decisions.find(|decision| decision.outcome == Outcome::Deny) {
             let cause = format!(
                 "The policy refuses a step of '{}' ({}). {}",
@@ -191,8 +193,10 @@ fn task_of(db: Db<'_>, record: &RunRecord, step: &Step<'_>) -> Stored<Option<Tas
     // A caller can choose any key. A task for some other request under this one proves nothing.
     let is_ours = |task: &TaskRecord| {
         let (planned, wanted) = (&task.plan.request, step.request);
-        planned.operation == wanted.operation
-            && (wanted.required_evidence.is_empty() || planned.required_evidence == wanted.required_evidence)
+        task.plan.pruned.is_some()
+            || planned.operation == wanted.operation
+                && (wanted.required_evidence.is_empty()
+                    || planned.required_evidence == wanted.required_evidence)
     };
     Ok(db.task_by_key(record.workspace(), &step.key())?.filter(is_ours))
 }

@@ -84,7 +84,7 @@ fn a_crash_after_the_adapter_and_before_the_receipt() {
     let model = Model::chain();
     let mut play = crashed_at(&model, "after file", 0);
     assert_eq!(node(&mut play, "n1"), NodeStatus::VerifiedComplete);
-    let receipts = play.host().0.inspect(play.approved[0]).unwrap().1.receipts;
+    let receipts = play.host().0.reader().record(play.approved[0]).unwrap().proof.receipts;
     assert_eq!(
         (receipts.len(), &receipts[0].observed_effect["recovery"]),
         (1, &"independent_reobservation".into())
@@ -97,10 +97,10 @@ fn a_crash_after_the_receipt_and_before_the_projection() {
     let model = Model::chain();
     let mut play = crashed_at(&model, "after command", 1);
     assert_eq!(play.status().status, RunStatus::VerifiedComplete);
-    let events = play.host().0.run_events(play.run.unwrap(), 0).unwrap();
+    let events = play.host().0.reader().run_events(play.run.unwrap(), 0).unwrap();
     assert_eq!(serde_json::json!(events.last())["type"], "workflow.recovered");
     assert!(
-        !play.host().0.inspect(play.approved[1]).unwrap().1.receipts[0]
+        !play.host().0.reader().record(play.approved[1]).unwrap().proof.receipts[0]
             .observed_effect
             .contains_key("recovery")
     );
@@ -111,7 +111,7 @@ fn a_crash_after_the_receipt_and_before_the_projection() {
 fn an_interrupted_read() {
     let model = Model::chain();
     let mut play = crashed_at(&model, "after read", 0);
-    let row = play.host().0.activity(None, 1).unwrap().remove(0);
+    let row = play.host().0.reader().activity(&Default::default(), None, 1).unwrap().rows.remove(0);
     assert_eq!(
         (row.status, row.error.as_deref()),
         (Status::Planned, Some("interrupted_read_ready_for_retry"))

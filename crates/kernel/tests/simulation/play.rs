@@ -90,6 +90,7 @@ impl<'m> Play<'m> {
                 key: Key::parse(&[b'A'; 43], "the simulation's").ok(),
                 adapters: self.machine.adapters(),
                 programs: Vec::new(),
+                own_ports: Default::default(),
                 on_change: Box::new(move || machine.changed()),
             });
             let settings = Settings { workspace: self.folder.path().into(), ..Settings::default() };
@@ -140,7 +141,7 @@ impl<'m> Play<'m> {
                 state.approval.as_ref().is_none_or(|it| it.task_id == **task && !it.is_for_client())
             };
             for task in state.task_ids.iter().filter(may_wait) {
-                let row = self.unless_dead(operator.detail(*task))?.row;
+                let row = self.unless_dead(operator.reader().detail(*task))?.row;
                 let challenge =
                     state.approval.as_ref().filter(|it| it.task_id == *task && !it.is_for_client());
                 if row.status == Status::RecoveryRequired && self.machine.lie != Some(Lie::NobodySettles) {
@@ -183,7 +184,8 @@ impl<'m> Play<'m> {
         _ = (0..TURNS).any(|_| self.answer().and_then(|()| self.advance()) == Some(false));
         self.known = None;
         let (run, operator) = (self.status(), self.host().0);
-        let events = operator.run_events(run.id, 0).unwrap().iter().map(|event| json!(event)).collect();
+        let events =
+            operator.reader().run_events(run.id, 0).unwrap().iter().map(|event| json!(event)).collect();
         let mutations = self.machine.state.lock().unwrap().mutations.clone();
         let occurrence =
             |at: usize| mutations[..at].iter().filter(|(_, name)| *name == mutations[at].1).count();

@@ -2,11 +2,11 @@
 
 use melra_kernel::{Agent, Caller};
 use melra_protocol::{Code, Fault, Result, console::HostKind, parse, question::Question, settings::Client};
-use serde::Serialize;
 use serde_json::Value;
 
 use super::{Host, Leaving, Window};
 use crate::{
+    json,
     socket::{AgentCall, Call, HostCall, PersonCall},
     tools::{self, ToolSets},
 };
@@ -24,21 +24,24 @@ pub(super) fn caller_for(call: &Call) -> Caller {
 pub(super) fn agent(agent: &Agent, sets: ToolSets, call: AgentCall, caller: &Caller) -> Result<Value> {
     match call {
         AgentCall::Tool { name, arguments } => {
-            tools::call(agent, sets, &name, arguments, caller).map(Value::String)
+            tools::call(agent, sets, &name, arguments, caller).and_then(json)
         }
         AgentCall::Forecast(request) => json(agent.forecast(parse::input(request)?, caller)?),
         AgentCall::Submit { request, .. } => json(agent.submit(parse::input(request)?, caller)?),
         AgentCall::Advance { run, .. } => json(agent.advance(run, &[], &[], caller)?),
+        AgentCall::Readiness(kind) => json(agent.readiness(kind)?),
         AgentCall::Join(task) => json(agent.join(task, None, caller)?),
     }
 }
 
 pub(super) fn person(host: &Host, call: PersonCall, caller: &Caller) -> Result<Value> {
     let (operator, desktop) = (host.await_operator()?, host.kind == HostKind::Desktop);
+    let reader = operator.reader();
     // With the desktop app, its window is the only place that shows a phrase or takes one.
     let ask = |mut question: Question| {
         if desktop {
             question.phrase.clear();
+            operator.bring_forward(question.id);
             (host.show)(Window::Prompt);
         }
         json(question)
@@ -51,24 +54,27 @@ pub(super) fn person(host: &Host, call: PersonCall, caller: &Caller) -> Result<V
         PersonCall::Question(id) => ask(operator.question(id)?),
         PersonCall::AskOutcome(task) => ask(operator.request_outcome(task)?),
         PersonCall::AskAboutNode { run, node } => ask(operator.ask_about_node(run, &node)?),
-        PersonCall::RunDetail(run) => json(operator.run_detail(run)?),
+        PersonCall::RunDetail(run) => json(reader.run_detail(run)?),
         PersonCall::AwaitAnswer(id) => {
             operator.await_answer(id, caller);
             Ok(Value::Null)
         }
         PersonCall::Deny { id, note } => json(operator.deny(id, note.as_deref())?),
         PersonCall::DenyAll => json(operator.deny_all()?),
-        PersonCall::Inspect(task) => json(operator.inspect(task)?),
-        PersonCall::Detail(task) => json(operator.detail(task)?),
+        PersonCall::Inspect(task) => json(reader.record(task)?),
+        PersonCall::Detail(task) => json(reader.detail(task)?),
         PersonCall::UndoRequest(task) => json(operator.undo_request(task)?),
         PersonCall::Allowances(settings) => {
-            let _connected = operator.connect(settings, Client::default());
-            json(operator.allowances()?)
+            let _connected = operator.connect(*settings, Client::default());
+            json(reader.allowances()?)
         }
         PersonCall::Revoke(id) => json(operator.revoke(&id)?),
-        PersonCall::Audit => json(operator.audit()?),
-        PersonCall::JournalHead => json(operator.journal_head()?),
-        PersonCall::Journal { after, through } => json(operator.journal(after, through)?),
+        PersonCall::Access => json(operator.access()?),
+        PersonCall::RevokeClient(id) => json(operator.revoke_client(&id)?),
+        PersonCall::BackUp { path, passphrase } => json(operator.back_up(&path, &passphrase)?),
+        PersonCall::Audit => json(reader.audit()?),
+        PersonCall::JournalHead => json(reader.journal_head()?),
+        PersonCall::Journal { after, through } => json(reader.journal(after, through)?),
     }
 }
 
@@ -81,8 +87,4 @@ pub(super) fn host(host: &Host, call: HostCall) -> Result<Value> {
         HostCall::ShowConsole => (host.show)(Window::Console),
     }
     json(host.status())
-}
-
-fn json(answer: impl Serialize) -> Result<Value> {
-    serde_json::to_value(answer).map_err(|error| Fault::new(Code::InternalError, error))
 }

@@ -12,9 +12,7 @@ use std::{
 
 use melra_kernel::{Agent, Caller};
 use melra_protocol::{
-    Code, Fault, Result, VERSION,
-    bounded::Text,
-    limits,
+    Code, Fault, Result, VERSION, limits,
     settings::{Client, Settings},
 };
 use parking_lot::Mutex;
@@ -22,6 +20,7 @@ use serde_json::Value;
 
 use super::{FRAME_BYTES, Host, Leaving, SUCCEEDED, calls};
 use crate::{
+    http::Lease,
     lines::{self, Line},
     socket::{Call, Frame, Reply, Role, endpoint},
 };
@@ -35,6 +34,7 @@ struct Connection {
     program: Option<PathBuf>,
     agent: Mutex<Option<(String, Agent)>>,
     callers: Mutex<HashMap<u64, Arc<Caller>>>,
+    lease: Mutex<Option<Lease>>,
 }
 
 pub(super) fn accept(host: &Arc<Host>, number: u64, stream: UnixStream) {
@@ -64,7 +64,7 @@ fn serve(host: &Arc<Host>, stream: UnixStream) -> io::Result<()> {
             format!("The host is version {VERSION}, and this is {other}"),
         )),
     };
-    let (agent, callers) = Default::default();
+    let (agent, callers, lease) = Default::default();
     let connection = Arc::new(Connection {
         host: host.clone(),
         replies: Mutex::new(stream),
@@ -73,6 +73,7 @@ fn serve(host: &Arc<Host>, stream: UnixStream) -> io::Result<()> {
         program,
         agent,
         callers,
+        lease,
     });
     loop {
         match next() {
@@ -101,8 +102,7 @@ impl Connection {
         }
         let caller = Arc::new(calls::caller_for(&call));
         self.callers.lock().insert(id, caller.clone());
-        self.host.state.lock().calls += 1;
-        let this = self.clone();
+        let (this, busy_with_it) = (self.clone(), self.host.begin_call());
         let spawned = thread::Builder::new().spawn(move || {
             let result = catch_unwind(AssertUnwindSafe(|| this.answer(call, &caller)));
             this.finish(
@@ -111,6 +111,7 @@ impl Connection {
                     Err(Fault::new(Code::InternalError, "The host panicked during this call"))
                 }),
             );
+            drop(busy_with_it);
         });
         if spawned.is_err() {
             self.finish(id, Err(busy()));
@@ -126,7 +127,6 @@ impl Connection {
                 if fault.code == Code::HostStopping && replaced { fault.about(SUCCEEDED) } else { fault }
             }),
         );
-        self.host.update(|state| state.calls -= 1);
     }
 
     fn answer(&self, call: Call, caller: &Caller) -> Result<Value> {
@@ -134,6 +134,10 @@ impl Connection {
             (Call::Host(call), Role::Person, _) => calls::host(&self.host, call),
             (_, _, Some(refusal)) => Err(refusal.clone()),
             (Call::Person(call), Role::Person, _) => calls::person(&self.host, call, caller),
+            (Call::Listen(offer), Role::Person, _) => {
+                let lease = self.host.http.lease(&self.host, *offer)?;
+                crate::json(self.lease.lock().insert(lease).address()?)
+            }
             (Call::Agent { client, call }, Role::Agent { settings, tools }, _) => {
                 calls::agent(&self.agent(client, settings)?, *tools, call, caller)
             }
@@ -145,8 +149,7 @@ impl Connection {
         let operator = self.host.await_operator()?;
         let mut known = self.agent.lock();
         known.take_if(|(known, _)| *known != name);
-        let client =
-            Client { name: Text::<1, 100>::fitted(name.as_str()).to_string(), program: self.program.clone() };
+        let client = Client { program: self.program.clone(), ..Client::named(&name) };
         Ok(known.get_or_insert_with(|| (name, operator.connect(settings.clone(), client))).1.clone())
     }
 

@@ -1,6 +1,7 @@
 //! The one process that owns a home's store, and serves everything else over the socket.
 
 mod calls;
+mod changes;
 mod connection;
 
 use std::{
@@ -12,17 +13,22 @@ use std::{
     time::{Duration, Instant},
 };
 
-use melra_kernel::{Config, Home, HomeLock, Key, Operator, adapter::Adapters};
+use melra_kernel::{Config, Home, HomeLock, Key, Operator, adapter::Adapters, backup::Unpacked, gate::Gate};
 use melra_protocol::{
     Code, Fault, Result, Time, VERSION,
     console::{HostKind, HostState, HostStatus},
     limits,
     settings::Settings,
 };
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 
-use crate::{environment, socket::endpoint};
+use self::changes::Changes;
+use crate::{
+    environment,
+    http::{Http, Lease, Offer},
+    socket::endpoint,
+};
 
 /// A message, with room for the frame around it.
 pub(crate) const FRAME_BYTES: usize = limits::MESSAGE_BYTES + (64 << 10);
@@ -30,36 +36,14 @@ pub(crate) const FRAME_BYTES: usize = limits::MESSAGE_BYTES + (64 << 10);
 pub(crate) const SUCCEEDED: &str = "replaced";
 /// How long a call waits for the store to open.
 const OPENING: Duration = Duration::from_secs(10);
+/// How often retention is applied.
+const PRUNING: Duration = Duration::from_secs(6 * 3600);
 
 /// What the socket can ask of a desktop app.
 #[derive(Debug, Clone, Copy)]
 pub enum Window {
     Console,
     Prompt,
-}
-
-/// Something that the thread which runs the host should look at.
-#[derive(Default)]
-pub struct Changes {
-    generation: Mutex<u64>,
-    changed: Condvar,
-}
-
-impl Changes {
-    pub fn notify(&self) {
-        *self.generation.lock() += 1;
-        self.changed.notify_all();
-    }
-
-    /// Sleeps until there is a change later than `seen`, or until `deadline`, and updates `seen`.
-    pub fn wait(&self, seen: &mut u64, deadline: Option<Instant>) {
-        let mut generation = self.generation.lock();
-        match deadline {
-            Some(deadline) => _ = self.changed.wait_while_until(&mut generation, |now| now == seen, deadline),
-            None => self.changed.wait_while(&mut generation, |now| now == seen),
-        }
-        *seen = *generation;
-    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,27 +61,49 @@ struct State {
     connections: HashMap<u64, UnixStream>,
     /// Calls that have yet to be answered.
     calls: usize,
+    /// A backup that replaces the store once this host has stopped.
+    successor: Option<Unpacked>,
 }
 
 pub struct Host {
-    home: Home,
+    pub(crate) home: Home,
     kind: HostKind,
     state: Mutex<State>,
-    pub changes: Arc<Changes>,
-    show: Box<dyn Fn(Window) + Send + Sync>,
+    pub(crate) changes: Arc<Changes>,
+    pub(crate) show: Box<dyn Fn(Window) + Send + Sync>,
+    pub(crate) http: Http,
+    /// The desktop app's own HTTP server, or why there is none.
+    pub(crate) background: Mutex<Option<Result<Lease>>>,
+}
+
+/// A call that is being answered. A host that stops waits a moment for those.
+pub(crate) struct InCall(Arc<Host>);
+
+impl Drop for InCall {
+    fn drop(&mut self) {
+        self.0.update(|state| state.calls -= 1);
+    }
 }
 
 impl Host {
     /// A host that is not yet serving. SIGINT and SIGTERM ask it to stop.
     pub fn new(home: Home, kind: HostKind, show: impl Fn(Window) + Send + Sync + 'static) -> Arc<Self> {
-        let state =
-            State { opened: None, lock: None, leaving: Leaving::No, connections: HashMap::new(), calls: 0 };
+        let state = State {
+            opened: None,
+            lock: None,
+            leaving: Leaving::No,
+            connections: HashMap::new(),
+            calls: 0,
+            successor: None,
+        };
         let host = Arc::new(Self {
             home,
             kind,
             state: Mutex::new(state),
             changes: Arc::default(),
             show: Box::new(show),
+            http: Http::default(),
+            background: Mutex::default(),
         });
         // With SIGXFSZ caught, a file-size limit is an error to report rather than the host's death.
         if let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGXFSZ]) {
@@ -162,6 +168,7 @@ impl Host {
                 key,
                 adapters: adapters(Arc::new(notifier())),
                 programs: ["melra", "melra-desktop"].into_iter().filter_map(environment::program).collect(),
+                own_ports: self.http.ports.clone(),
                 on_change: Box::new(notifier()),
             })
         });
@@ -171,6 +178,33 @@ impl Host {
         }
         self.update(|state| state.opened = Some(opened.clone()));
         opened.map(drop)
+    }
+
+    /// Serves HTTP for as long as this host runs. A failure is shown in the console, and stops nothing else.
+    pub fn serve_http(self: &Arc<Self>, offer: Result<Offer>) -> Result<()> {
+        let lease = offer.and_then(|offer| self.http.lease(self, offer));
+        let outcome = lease.as_ref().map(drop).map_err(Fault::clone);
+        *self.background.lock() = Some(lease);
+        self.changes.notify();
+        outcome
+    }
+
+    /// Stops this host, for [`Host::install_restored`] to follow.
+    pub(crate) fn restore(&self, backup: Unpacked) -> Result<()> {
+        self.held_lock()?;
+        self.update(|state| (state.successor, state.leaving) = (Some(backup), Leaving::Now));
+        Ok(())
+    }
+
+    /// After [`Host::run`]: puts in place the backup that stopped it, if one did, and says whether.
+    pub fn install_restored(&self) -> Result<bool> {
+        let successor = self.state.lock().successor.take();
+        successor.map_or(Ok(false), |backup| backup.install(&*self.held_lock()?).map(|_| true))
+    }
+
+    pub(crate) fn begin_call(self: &Arc<Self>) -> InCall {
+        self.state.lock().calls += 1;
+        InCall(self.clone())
     }
 
     /// Records why the store cannot be opened yet, for the console and for clients.
@@ -204,8 +238,14 @@ impl Host {
             home,
             state,
             fault,
+            http: self.http.addresses(),
             kernel: kernel.unwrap_or_default(),
         }
+    }
+
+    /// Has [`Host::run`] call its `on_change` again.
+    pub fn refresh(&self) {
+        self.changes.notify();
     }
 
     pub fn ask_to_stop(&self) {
@@ -215,7 +255,7 @@ impl Host {
     /// Serves until asked to stop, or until idle for `linger`, calling `on_change` whenever the status may
     /// have changed. It returns with every call answered and every command ended.
     pub fn run(&self, linger: Option<Duration>, mut on_change: impl FnMut()) {
-        let (mut seen, mut idle_since) = (0, None);
+        let (mut seen, mut idle_since, mut prune_at) = (0, None, Instant::now());
         loop {
             on_change();
             let (operator, status) = (self.operator().ok(), self.status().kernel);
@@ -230,10 +270,16 @@ impl Host {
             if leaving == Leaving::Now || may_leave && operator.as_ref().is_none_or(Operator::close_if_idle) {
                 return self.shut_down(operator);
             }
+            if let Some(operator) = operator.clone().filter(|_| prune_at <= Instant::now()) {
+                prune_at = Instant::now() + PRUNING;
+                // What it fails to remove now is removed the next time.
+                thread::spawn(move || operator.prune());
+            }
+            let pruning = operator.as_ref().map(|_| prune_at);
             let expiry = operator
                 .and_then(|operator| operator.next_expiry())
                 .map(|at| Instant::now() + Time::now().until(at.plus(1)));
-            self.changes.wait(&mut seen, lapses.into_iter().chain(expiry).min());
+            self.changes.threads.wait_past(&mut seen, lapses.into_iter().chain(expiry).chain(pruning).min());
         }
     }
 
@@ -248,10 +294,11 @@ impl Host {
     }
 
     fn wait_until(&self, patience: Duration, ready: impl Fn(&State) -> bool) {
-        let (deadline, mut seen) = (Instant::now() + patience, 0);
-        while !ready(&self.state.lock()) && Instant::now() < deadline {
-            self.changes.wait(&mut seen, Some(deadline));
-        }
+        self.changes.threads.wait(Some(Instant::now() + patience), || ready(&self.state.lock()));
+    }
+
+    pub(crate) fn gate(&self) -> Result<Gate> {
+        Ok(self.await_operator()?.gate())
     }
 
     /// [`Host::operator`], for a client that may have come while the store is opening.

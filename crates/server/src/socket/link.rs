@@ -75,6 +75,15 @@ impl Link {
         self.waiting.lock().is_some()
     }
 
+    /// Sleeps until the host has gone.
+    pub fn await_end(&self) {
+        let (sender, ended) = mpsc::channel();
+        let never_answered: OnReply = Box::new(move |_| _ = sender.send(()));
+        if self.waiting.lock().as_mut().map(|waiting| waiting.insert(u64::MAX, never_answered)).is_some() {
+            _ = ended.recv();
+        }
+    }
+
     /// Makes a call and waits for its answer.
     pub fn call<T: DeserializeOwned>(&self, call: impl Into<Call>) -> Result<T> {
         let (sender, answer) = mpsc::channel();

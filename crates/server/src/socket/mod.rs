@@ -5,17 +5,19 @@
 pub(crate) mod endpoint;
 mod link;
 
+use std::path::PathBuf;
+
 pub use link::Link;
-use melra_protocol::{Id, Result, question::Answer, settings::Settings, workflow::NodeId};
+use melra_protocol::{Id, Result, operation::Kind, question::Answer, settings::Settings, workflow::NodeId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::tools::ToolSets;
+use crate::{http::Offer, tools::ToolSets};
 
 /// What a connection is for. It is fixed by the first frame.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Role {
-    Agent { settings: Settings, tools: ToolSets },
+    Agent { settings: Box<Settings>, tools: ToolSets },
     Person,
 }
 
@@ -49,6 +51,8 @@ pub enum Call {
         call: AgentCall,
     },
     Person(PersonCall),
+    /// Serves HTTP for as long as this connection lasts.
+    Listen(Box<Offer>),
     /// These work across versions, and whether or not the store is open.
     Host(HostCall),
 }
@@ -60,6 +64,7 @@ pub enum AgentCall {
         arguments: Value,
     },
     Forecast(Value),
+    Readiness(Kind),
     /// Plans and executes a request; with `wait`, waiting for the person as the policy says.
     Submit {
         request: Value,
@@ -93,8 +98,14 @@ pub enum PersonCall {
     RunDetail(Id),
     UndoRequest(Id),
     /// Those of the policy that these settings lead to are listed too.
-    Allowances(Settings),
+    Allowances(Box<Settings>),
     Revoke(String),
+    Access,
+    RevokeClient(String),
+    BackUp {
+        path: PathBuf,
+        passphrase: String,
+    },
     Audit,
     JournalHead,
     Journal {

@@ -19,7 +19,7 @@ pub(super) const TOOLS: &[Tool] = &[
         "Capabilities",
         Hints::LOOKS_UP,
         Nothing,
-        capabilities,
+        |scope, _| capabilities(scope),
         "The operations that this host performs, and the policy in force."
     ),
     tool!(
@@ -168,7 +168,7 @@ fn receipt(scope: Scope<'_>, call: OfReceipt) -> Result<Proof> {
     }
 }
 
-fn capabilities(scope: Scope<'_>, _: Nothing) -> Result<Output> {
+pub(super) fn capabilities(scope: Scope<'_>) -> Result<Output> {
     let posture = scope.agent.posture()?;
     let policy = &posture.policy;
     let mut rules = output! {

@@ -17,10 +17,10 @@ macro_rules! tool {
 mod everyday;
 mod kernel;
 
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use melra_kernel::{Agent, Caller};
-use melra_protocol::{Code, Fault, Output, Result, parse};
+use melra_protocol::{Code, Fault, Output, Result, parse, task::Image};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -35,6 +35,15 @@ impl ToolSets {
     pub(crate) fn tools(self) -> impl Iterator<Item = &'static Tool> {
         let sets = [(self.kernel, kernel::TOOLS), (self.everyday, everyday::TOOLS)];
         sets.into_iter().filter(|(chosen, _)| *chosen).flat_map(|(_, tools)| tools)
+    }
+}
+
+impl fmt::Display for ToolSets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sets = [(self.kernel, "kernel"), (self.everyday, "everyday")];
+        f.write_str(
+            &sets.iter().filter(|(chosen, _)| *chosen).map(|(_, name)| *name).collect::<Vec<_>>().join(","),
+        )
     }
 }
 
@@ -61,7 +70,7 @@ pub(crate) struct Tool {
     pub description: &'static str,
     pub hints: Hints,
     pub schema: fn() -> Output,
-    run: fn(Scope<'_>, Value) -> Result<String>,
+    run: fn(Scope<'_>, Value) -> Result<ToolReply>,
 }
 
 #[derive(Clone, Copy)]
@@ -87,25 +96,37 @@ struct Scope<'a> {
     sets: ToolSets,
 }
 
-/// Runs a tool, and returns its result as compact JSON.
+/// What a tool returns.
+#[derive(Serialize, Deserialize)]
+pub struct ToolReply {
+    /// Compact JSON.
+    pub text: String,
+    pub image: Option<Image>,
+}
 pub(crate) fn call(
     agent: &Agent,
     sets: ToolSets,
     name: &str,
     arguments: Value,
     caller: &Caller,
-) -> Result<String> {
+) -> Result<ToolReply> {
     let tool = sets.tools().find(|tool| tool.name == name);
     let tool =
         tool.ok_or_else(|| Fault::new(Code::InvalidInput, format!("There is no tool `{name:.100}`")))?;
     (tool.run)(Scope { agent, caller, sets }, arguments)
 }
 
+/// What `melra_capabilities` returns, whether or not `sets` has that tool.
+pub(crate) fn capabilities(agent: &Agent, sets: ToolSets, caller: &Caller) -> Result<Output> {
+    kernel::capabilities(Scope { agent, caller, sets })
+}
+
 fn handle<I: DeserializeOwned, O: Serialize>(
     scope: Scope<'_>,
     arguments: Value,
     handler: fn(Scope<'_>, I) -> Result<O>,
-) -> Result<String> {
-    serde_json::to_string(&handler(scope, parse::input(arguments)?)?)
-        .map_err(|error| Fault::new(Code::InternalError, error))
+) -> Result<ToolReply> {
+    let mut result = crate::json(handler(scope, parse::input(arguments)?)?)?;
+    let image = result.as_object_mut().and_then(Image::take_from);
+    Ok(ToolReply { text: result.to_string(), image })
 }

@@ -147,7 +147,7 @@ fn submit(scope: Scope<'_>, request: Request) -> Result<Output> {
 }
 
 fn summary(execution: Execution) -> Output {
-    let Execution { task, output, receipt, next, .. } = execution;
+    let Execution { task, output, image, receipt, next, .. } = execution;
     match (task.status, task.approval) {
         (Status::PolicyBlocked, _) => {
             output! {"status": "blocked", "taskId": task.id, "reason": task.policy_decision.reason, "note": task.policy_decision.detail}
@@ -162,6 +162,7 @@ fn summary(execution: Execution) -> Output {
                 result.retain(|field, _| !["command", "args", "execution"].contains(&field.as_str()));
                 summary.insert("result".into(), result.into());
             }
+            summary.extend(image.map(|image| ("image".into(), serde_json::json!(image))));
             let unmet = receipt.iter().flat_map(|receipt| &receipt.evidence).filter(|item| !item.passed);
             let unmet: Vec<_> = unmet.map(|item| item.summary.as_str()).collect();
             let note = task.error_detail.unwrap_or_else(|| format!("Not verified: {}.", unmet.join("; ")));

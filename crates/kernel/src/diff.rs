@@ -1,3 +1,5 @@
+//! The difference between two texts, as a prompt shows it.
+
 use std::time::Duration;
 
 use melra_protocol::{
@@ -10,7 +12,7 @@ const CONTEXT: usize = 3;
 /// Characters shown of one line.
 const LINE: usize = 2000;
 
-pub(super) fn between(old: &str, new: &str) -> Diff {
+pub fn between(old: &str, new: &str) -> Diff {
     // Where every line ends in CRLF that is not worth showing; otherwise a CR is part of the change.
     let all_crlf = [old, new].iter().all(|text| text.matches('\n').count() == text.matches("\r\n").count());
     let (old, new): (Vec<_>, Vec<_>) =

@@ -1,0 +1,37 @@
+//! `backup` and `restore`.
+
+use std::path::Path;
+
+use melra_kernel::backup::Unpacked;
+use melra_protocol::{Code, Fault, Result, output};
+use melra_server::socket::PersonCall;
+
+use crate::{
+    context::{Context, Exit, print},
+    prompt,
+};
+
+pub fn back_up(context: &Context, file: &Path) -> Result<Exit> {
+    let path = std::path::absolute(file).map_err(|error| Fault::new(Code::InvalidInput, error))?;
+    let passphrase = prompt::secret("Passphrase for the backup: ")?;
+    if prompt::has_person() && prompt::secret("The same again: ")? != passphrase {
+        return Err(Fault::new(Code::InvalidInput, "The two passphrases differ"));
+    }
+    context.person()?.call::<()>(PersonCall::BackUp { path: path.clone(), passphrase })?;
+    print(&output! {"backup": path.to_string_lossy()}, Exit::Success)
+}
+
+/// It needs no host, so it works where the present store does not open.
+pub fn restore(context: &Context, file: &Path) -> Result<Exit> {
+    let running =
+        || Fault::new(Code::HostRunning, "A host is running; restoring from here needs the store to itself");
+    let lock = context.home.lock_host()?.ok_or_else(running)?;
+    let backup = Unpacked::open(&context.home, file, &prompt::secret("The backup's passphrase: ")?)?;
+    let aside = backup.install(&lock)?;
+    let result = output! {
+        "restored": true,
+        "setAside": aside.as_deref().map(Path::to_string_lossy),
+        "note": "Allowances, trusted workspaces and OAuth clients are not brought back; you are asked again.",
+    };
+    print(&result, Exit::Success)
+}

@@ -1,0 +1,118 @@
+//! `connect` and `disconnect`.
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use melra_clients::{App, Edit, Found, Place, Scope, Setup};
+use melra_protocol::{Code, Fault, Result, output};
+use melra_server::tools::ToolSets;
+
+use crate::context::{Context, Exit, own_program, print};
+
+const ALL: &str = "all";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Which clients, separated by commas
+    #[arg(long, value_delimiter = ',', value_parser = client_words())]
+    clients: Vec<String>,
+    /// For this project or for all of yours [default: project, where the client has projects]
+    #[arg(long, value_parser = scope_words())]
+    scope: Option<Scope>,
+    /// The tool sets that a connected client gets, separated by commas
+    #[arg(long, value_name = "SETS", default_value = "everyday")]
+    tools: String,
+    /// Say what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+fn client_words() -> PossibleValuesParser {
+    PossibleValuesParser::new(App::ALL.iter().map(|app| app.as_str()).chain(["claude", ALL]))
+}
+
+fn scope_words() -> impl TypedValueParser<Value = Scope> {
+    PossibleValuesParser::new(["project", "user"])
+        .map(|word: String| if word == "user" { Scope::User } else { Scope::Project })
+}
+
+pub fn connect(context: &Context, options: &Options) -> Result<Exit> {
+    let setup = options.setup(context)?;
+    if options.clients.is_empty() {
+        return print(&output! {"clients": setup.survey()}, Exit::Success);
+    }
+    let mut targets = options.named()?;
+    if options.wants_all() {
+        let installed = setup.survey().into_iter().filter(|client| client.found);
+        let found = installed.map(|client| options.target(client.id));
+        targets.extend(found.filter(|(app, scope)| *scope == Scope::User || !app.needs_workspace()));
+    }
+    if targets.is_empty() {
+        return Err(Fault::new(Code::InvalidInput, "No client was found, so --clients must name one"));
+    }
+    options.apply(&targets, |app, scope| setup.connect(app, scope, options.dry_run))
+}
+
+pub fn disconnect(context: &Context, options: &Options) -> Result<Exit> {
+    let setup = options.setup(context)?;
+    let mut targets = options.named()?;
+    if options.clients.is_empty() || options.wants_all() {
+        let everywhere = setup.survey().into_iter().flat_map(may_have_us);
+        targets.extend(everywhere.filter(|(_, scope)| options.scope.is_none_or(|only| only == *scope)));
+    }
+    options.apply(&targets, |app, scope| setup.disconnect(app, scope, options.dry_run))
+}
+
+/// A file that cannot be read counts, so that the person hears that we may still be in it.
+fn may_have_us(client: Found) -> impl Iterator<Item = (App, Scope)> {
+    let (app, counts) = (client.id, |place: Place| place.connected || place.fault.is_some());
+    [(Scope::Project, client.project), (Scope::User, client.user)]
+        .into_iter()
+        .filter_map(move |(scope, place)| place.is_some_and(counts).then_some((app, scope)))
+}
+
+impl Options {
+    fn setup(&self, context: &Context) -> Result<Setup> {
+        self.tools.parse::<ToolSets>()?;
+        if !self.tools.contains(char::is_alphabetic) {
+            return Err(Fault::new(Code::InvalidInput, "--tools names no tool set"));
+        }
+        Ok(Setup {
+            user_home: std::env::home_dir()
+                .ok_or_else(|| Fault::new(Code::InvalidInput, "HOME is not set"))?,
+            melra_home: context.home.path().into(),
+            program: own_program()?,
+            project: Some(context.settings.workspace.clone()),
+            policy: context.settings.policy.clone(),
+            tools: self.tools.clone(),
+        })
+    }
+
+    fn wants_all(&self) -> bool {
+        self.clients.iter().any(|word| word == ALL)
+    }
+
+    fn named(&self) -> Result<Vec<(App, Scope)>> {
+        self.clients.iter().filter(|word| *word != ALL).map(|word| Ok(self.target(word.parse()?))).collect()
+    }
+
+    fn target(&self, app: App) -> (App, Scope) {
+        (app, self.scope.unwrap_or(if app.needs_workspace() { Scope::User } else { Scope::Project }))
+    }
+
+    /// Edits each target once. One that fails does not stop the others.
+    fn apply(&self, targets: &[(App, Scope)], edit: impl Fn(App, Scope) -> Result<Edit>) -> Result<Exit> {
+        let (mut edits, mut failures) = (Vec::new(), Vec::new());
+        for (index, &(app, scope)) in targets.iter().enumerate() {
+            if targets[..index].contains(&(app, scope)) {
+                continue;
+            }
+            match edit(app, scope) {
+                Ok(done) => edits.push(done),
+                Err(fault) => {
+                    failures.push(output! {"client": app, "code": fault.code, "message": fault.message})
+                }
+            }
+        }
+        let exit = if failures.is_empty() { Exit::Success } else { Exit::Failure };
+        print(&output! {"dryRun": self.dry_run, "edits": edits, "failures": failures}, exit)
+    }
+}

@@ -1,0 +1,13 @@
+//! Adds MELRA to the configuration of MCP clients, and takes it out again.
+//!
+//! The files are the person's and the client's. Only the entry named `melra` is ours to change.
+
+mod app;
+mod entry;
+mod file;
+mod format;
+mod setup;
+
+pub use app::{App, Scope};
+pub use entry::Entry;
+pub use setup::{Edit, Found, Place, Setup};

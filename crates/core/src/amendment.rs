@@ -1,0 +1,189 @@
+//! Changes to a policy: whether one widens authority, and which one would allow a blocked request.
+
+use melra_protocol::{
+    Output,
+    operation::Operation,
+    policy::{ApprovalChannel, HumanInput, Mutations, Policy, Popups},
+    request::Request,
+    task::Decision,
+};
+use serde_json::{Value, json};
+
+use crate::{classify::Located, command, policy::allowed_commands};
+
+/// Each way in which `new` may allow what `old` does not. What cannot be shown to be narrower is listed.
+pub fn loosened(old: &Policy, new: &Policy) -> Vec<String> {
+    // Every field is named, so that a new one cannot be forgotten here.
+    let Policy {
+        version,
+        workspace_root,
+        allowed_commands: _,
+        extra_commands: _,
+        allowed_domains,
+        allow_localhost,
+        popups,
+        mutations,
+        approval_channel,
+        approval_wait_ms: _,
+        approval_ttl_ms,
+        max_file_bytes,
+        memory_retention: _,
+        circuit_breaker,
+        denied_traits,
+        capabilities,
+        allowances,
+        sandbox,
+        human_input,
+        max_parallel: _,
+        unhinged,
+    } = new;
+    let breaker = old.circuit_breaker;
+    let trips_later = circuit_breaker.threshold.get() == 0
+        || circuit_breaker.threshold.get() > breaker.threshold.get()
+        || circuit_breaker.cooldown_ms.get() < breaker.cooldown_ms.get();
+    let switches = [
+        (*unhinged && !old.unhinged, "A headless host runs unhinged"),
+        (
+            (old.approval_channel, *approval_channel) == (ApprovalChannel::Human, ApprovalChannel::Client),
+            "Clients approve their own changes, and you are not asked",
+        ),
+        ((old.mutations, *mutations) == (Mutations::Deny, Mutations::Confirm), "Changes can be approved"),
+        (*workspace_root != old.workspace_root, "Agents work in another folder"),
+        (capabilities.is_empty() && !old.capabilities.is_empty(), "Nothing needs a grant any more"),
+        (*allow_localhost && !old.allow_localhost, "Programs on this machine can be reached"),
+        ((old.popups, *popups) == (Popups::Block, Popups::Allow), "Pages can open popups"),
+        (
+            (old.human_input, *human_input) == (HumanInput::Attested, HumanInput::Any),
+            "Agents can answer a workflow's questions",
+        ),
+        (approval_ttl_ms.get() > old.approval_ttl_ms.get(), "Approvals last longer"),
+        (max_file_bytes.get() > old.max_file_bytes.get(), "Larger files can be read and written"),
+        (breaker.threshold.get() > 0 && trips_later, "A failing target is tried more often"),
+    ];
+    let mut ways: Vec<String> = switches.iter().filter(|(on, _)| *on).map(|(_, way)| (*way).into()).collect();
+
+    let names = |policy| allowed_commands(policy).map(command::name).collect::<Vec<_>>();
+    ways.extend(added(&names(old), &names(new)).map(|name| format!("The command {name} is allowed")));
+    if !old.allowed_domains.iter().any(|domain| domain == "*") {
+        ways.extend(added(&old.allowed_domains, allowed_domains).map(|it| format!("{it} can be reached")));
+    }
+    ways.extend(added(denied_traits, &old.denied_traits).map(|it| format!("`{it}` is no longer denied")));
+    let revived = capabilities
+        .iter()
+        .filter(|grant| *version != old.version && grant.policy_version.as_ref() == Some(version));
+    let granted =
+        added(&old.capabilities, capabilities).chain(revived).filter(|_| !old.capabilities.is_empty());
+    ways.extend(granted.map(|grant| format!("{} is granted on {}", grant.capability, grant.target)));
+    ways.extend(added(&old.allowances, allowances).map(|rule| format!("Without asking: {}", rule.allow)));
+    ways.extend(added(&old.sandbox.read_paths, &sandbox.read_paths).map(|it| format!("Commands read {it}")));
+    ways.extend(
+        added(&old.sandbox.write_paths, &sandbox.write_paths).map(|it| format!("Commands write {it}")),
+    );
+    ways.dedup();
+    ways
+}
+
+fn added<'a, T: PartialEq>(old: &'a [T], new: &'a [T]) -> impl Iterator<Item = &'a T> {
+    new.iter().filter(|item| !old.contains(item))
+}
+
+/// A blocked request, with what its names resolve to.
+#[derive(Clone, Copy)]
+pub struct Blocked<'a> {
+    pub request: &'a Request,
+    pub decision: &'a Decision,
+    pub located: &'a Located,
+    pub target: &'a str,
+}
+
+/// Edits a policy file's object so that the rule which blocked a request no longer does, and says how.
+/// There is no such edit for a shell, or for a fault of the request itself.
+pub fn remedy(file: &mut Output, blocked: Blocked<'_>) -> Option<String> {
+    let Blocked { request, decision, located, target } = blocked;
+    let (rule, subject) = decision.reason.split_once(':').unwrap_or((&decision.reason, ""));
+    match (rule, &request.operation) {
+        ("mutations_disabled", _) => {
+            file.insert("mutations".into(), json!(Mutations::Confirm));
+            Some("Set mutations to confirm".into())
+        }
+        ("trait_denied", _) => {
+            list(file, "deniedTraits")?.retain(|denied| denied != subject);
+            Some(format!("Take \"{subject}\" out of deniedTraits"))
+        }
+        ("command_not_allowlisted", Operation::Terminal(terminal)) => {
+            let (given, program) = (terminal.command.as_deref()?, located.program.as_ref()?);
+            if command::is_never_allowed(given) || command::is_never_allowed(&program.real) {
+                return None;
+            }
+            list(file, "extraCommands")?.push(command::name(given).into());
+            Some(format!("Add \"{}\" to extraCommands", command::name(given)))
+        }
+        ("capability_not_granted" | "capability_expired" | "capability_policy_version_mismatch", _) => {
+            let capability = request.operation.capability();
+            let targets = match located.paths.as_slice() {
+                [] => vec![target.to_owned()],
+                [root] if located.descends && root == "." => vec!["*".into()],
+                paths if located.descends => paths.iter().map(|path| format!("{path}/*")).collect(),
+                paths => paths.to_vec(),
+            };
+            let grants = list(file, "capabilities")?;
+            for target in &targets {
+                let id = format!("grant-{}", grants.len() + 1);
+                grants.push(json!({"id": id, "capability": capability, "effects": [decision.effect], "target": target}));
+            }
+            Some(format!("Grant {capability} on {}", targets.join(" and ")))
+        }
+        _ => None,
+    }
+}
+
+fn list<'f>(file: &'f mut Output, key: &str) -> Option<&'f mut Vec<Value>> {
+    file.entry(key).or_insert_with(|| json!([])).as_array_mut()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_widening_is_named_and_its_reverse_is_not() {
+        let grant =
+            |target| json!({"id": "g", "capability": "file.*", "effects": ["read"], "target": target});
+        let pairs = [
+            (json!({}), json!({"unhinged": true})),
+            (json!({}), json!({"approvalChannel": "client"})),
+            (json!({"mutations": "deny"}), json!({})),
+            (json!({}), json!({"extraCommands": ["terraform"]})),
+            (json!({"allowedCommands": ["ls"]}), json!({})),
+            (json!({"allowedDomains": ["example.com"]}), json!({})),
+            (json!({"allowLocalhost": false}), json!({})),
+            (json!({}), json!({"popups": "allow"})),
+            (json!({"humanInput": "attested"}), json!({})),
+            (json!({}), json!({"approvalTtlMs": 300_001})),
+            (json!({"maxFileBytes": 1}), json!({})),
+            (json!({}), json!({"circuitBreaker": {"threshold": 0}})),
+            (json!({"deniedTraits": ["network"]}), json!({})),
+            (json!({"capabilities": [grant("a")]}), json!({})),
+            (json!({"capabilities": [grant("a")]}), json!({"capabilities": [grant("a"), grant("b")]})),
+            (json!({}), json!({"allowances": [{"id": "a", "allow": {"type": "any_command"}}]})),
+            (json!({}), json!({"sandbox": {"readPaths": ["/etc"]}})),
+            (json!({}), json!({"sandbox": {"writePaths": ["/etc"]}})),
+        ];
+        for (narrow, wide) in pairs {
+            let [narrow, wide]: [Policy; 2] =
+                [narrow, wide].map(|file| serde_json::from_value(file).expect("a policy"));
+            assert!(!loosened(&narrow, &wide).is_empty(), "{wide:?}");
+            assert_eq!(loosened(&wide, &narrow), [""; 0], "{narrow:?}");
+        }
+    }
+
+    #[test]
+    fn a_version_that_revives_a_grant_is_a_widening() {
+        let at = |version| {
+            let grant = json!({"id": "g", "capability": "*", "effects": ["read"], "policyVersion": "2"});
+            serde_json::from_value(json!({"version": version, "capabilities": [grant]})).expect("a policy")
+        };
+        assert_eq!(loosened(&at("1"), &at("2")), ["* is granted on *"]);
+        assert!(loosened(&at("2"), &at("3")).is_empty());
+    }
+}

@@ -1,0 +1,143 @@
+//! A store and its key in one file, under a passphrase.
+//!
+//! The file is in the age format. Inside is one line, `melra-backup 1 <key>`, and then the SQLite database.
+
+use std::{
+    fs::{self, File},
+    io::{self, BufRead, BufReader, Read, Write},
+    iter,
+    path::{Path, PathBuf},
+};
+
+use age::{DecryptError, Decryptor, Encryptor, scrypt};
+use melra_core::task::Input;
+use melra_protocol::{Code, Fault, Result, Time, task::Status};
+use tempfile::{NamedTempFile, TempDir};
+use zeroize::Zeroizing;
+
+use crate::{
+    Home, HomeLock, Key, home,
+    kernel::Kernel,
+    store::{Durability, Entry, Store},
+};
+
+const HEADER: &str = "melra-backup 1 ";
+const SHORTEST_PASSPHRASE: usize = 8;
+/// The logarithm of scrypt's cost: 256 MiB, and about a second.
+const WORK_FACTOR: u8 = 18;
+
+pub(crate) fn write(kernel: &Kernel, path: &Path, passphrase: &str) -> Result<()> {
+    if passphrase.chars().count() < SHORTEST_PASSPHRASE {
+        let cause = format!("A passphrase needs at least {SHORTEST_PASSPHRASE} characters");
+        return Err(Fault::new(Code::InvalidInput, cause));
+    }
+    let failed = |error: io::Error| Fault::new(Code::BackupFailed, format!("{}: {error}", path.display()));
+    if path.exists() && !is_backup(path) {
+        return Err(failed(io::Error::other("something that is not a backup is there already")));
+    }
+    let draft = NamedTempFile::new_in(path.parent().unwrap_or(path)).map_err(failed)?;
+    let snapshot = NamedTempFile::new_in(kernel.home.path()).map_err(failed)?;
+    kernel.commit(Durability::Synced, |tx| tx.journal(&Entry::BackedUp))?;
+    kernel.store.snapshot(snapshot.path())?;
+
+    let mut recipient = scrypt::Recipient::new(passphrase.into());
+    recipient.set_work_factor(WORK_FACTOR);
+    let encrypt = || {
+        let encryptor = Encryptor::with_recipients(iter::once(&recipient as _)).map_err(io::Error::other)?;
+        let mut sealed = encryptor.wrap_output(draft.as_file())?;
+        writeln!(sealed, "{HEADER}{}", *kernel.store.key.text())?;
+        io::copy(&mut snapshot.reopen()?, &mut sealed)?;
+        sealed.finish()?.sync_all()
+    };
+    encrypt().and_then(|()| Ok(draft.persist(path).map(drop)?)).map_err(failed)
+}
+
+fn is_backup(path: &Path) -> bool {
+    path.is_file() && File::open(path).is_ok_and(|file| Decryptor::new(file).is_ok_and(|it| it.is_scrypt()))
+}
+
+/// A backup that has been opened and checked, and can take the place of a home's store.
+pub struct Unpacked {
+    store: Store,
+    folder: TempDir,
+    home: Home,
+}
+
+impl Unpacked {
+    /// Changes nothing but a temporary folder in the home.
+    pub fn open(home: &Home, path: &Path, passphrase: &str) -> Result<Self> {
+        let invalid = |cause: &dyn std::fmt::Display| {
+            Fault::new(Code::BackupInvalid, format!("{}: {cause}", path.display()))
+        };
+        let file = File::open(path).map_err(|error| invalid(&error))?;
+        let mut identity = scrypt::Identity::new(passphrase.into());
+        identity.set_max_work_factor(WORK_FACTOR + 2);
+        let opened =
+            Decryptor::new(BufReader::new(file)).and_then(|it| it.decrypt(iter::once(&identity as _)));
+        let mut plain = BufReader::new(opened.map_err(|error| match error {
+            DecryptError::DecryptionFailed | DecryptError::KeyDecryptionFailed => {
+                invalid(&"the passphrase is wrong")
+            }
+            _ => invalid(&"it is not a MELRA backup"),
+        })?);
+
+        let mut header = Zeroizing::new(Vec::new());
+        let damaged = |error: io::Error| match error.kind() {
+            io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof => invalid(&"it is damaged or cut off"),
+            _ => home::failed(home.path(), &error),
+        };
+        plain.by_ref().take(200).read_until(b'\n', &mut header).map_err(damaged)?;
+        let key = header
+            .strip_prefix(HEADER.as_bytes())
+            .ok_or_else(|| invalid(&"it is not a backup that this version reads"))?;
+        let key = Key::parse(key, "The backup's key")?;
+        let folder = TempDir::with_prefix_in("restoring-", home.path()).map_err(damaged)?;
+        let copy = folder.path().join("store");
+        home::private()
+            .open(&copy)
+            .and_then(|mut file| io::copy(&mut plain, &mut file).and_then(|_| file.sync_all()))
+            .map_err(damaged)?;
+
+        let store = Store::open(home, &copy, Some(key))?;
+        // Since the backup was made, an approved task may have run, and any grant may have been revoked.
+        store.commit(Durability::Synced, |tx| {
+            for id in [tx.open_tasks(Status::Planned)?, tx.open_tasks(Status::AwaitingApproval)?].concat() {
+                if let Ok(task) = tx.task(id) {
+                    let fault = Fault::new(
+                        Code::TaskCancelled,
+                        "It was waiting when the backup was made, and may have run since",
+                    );
+                    tx.step(&task, Input::Cancel { fault: Some(fault) })?;
+                }
+            }
+            tx.revoke_everything()?;
+            tx.journal(&Entry::Restored)
+        })?;
+        Ok(Self { store, folder, home: home.clone() })
+    }
+
+    /// Makes it the home's store. One that was there is moved, with its key, to the folder that is returned,
+    /// which is a home in its own right.
+    pub fn install(self, _owner: &HomeLock) -> Result<Option<PathBuf>> {
+        let Self { store, folder, home } = self;
+        let failed = |error: io::Error| home::failed(home.path(), &error);
+        let name = format!("before-restore-{}", Time::now().to_string().replace(':', ""));
+        let with = |home: &Home, suffix| PathBuf::from(format!("{}{suffix}", home.store_file().display()));
+        let files = |home| [with(home, ""), with(home, "-wal"), with(home, "-shm"), home.key_file()];
+        let occupied = files(&home).iter().any(|file| file.exists());
+        let aside = occupied.then(|| Home::at(&home.path().join(name))).transpose()?;
+        for (from, to) in
+            files(&home).iter().zip(aside.iter().flat_map(files)).filter(|(from, _)| from.exists())
+        {
+            fs::rename(from, to).map_err(failed)?;
+        }
+        let source = store.key.replace(&home, aside.as_ref())?;
+        store.commit(Durability::Synced, |tx| tx.set_key_source(source))?;
+        store.flush()?;
+        drop(store);
+        fs::rename(folder.path().join("store"), home.store_file())
+            .and_then(|()| File::open(home.path())?.sync_all())
+            .map_err(failed)?;
+        Ok(aside.map(|aside| aside.path().into()))
+    }
+}

@@ -1,0 +1,41 @@
+//! Retention and backups.
+
+use std::path::Path;
+
+use melra_protocol::{Result, limits, upkeep::Retention};
+
+use super::Operator;
+use crate::{backup, store::Durability};
+
+/// Tasks pruned in one transaction, so that agents get their turns in between.
+const BATCH: u32 = 200;
+
+impl Operator {
+    pub fn retention(&self) -> Result<Retention> {
+        self.kernel.store.read(|db| db.retention())
+    }
+
+    /// Applies the new setting at once, and returns how many tasks that pruned.
+    pub fn set_retention(&self, retention: Retention) -> Result<usize> {
+        self.kernel.commit(Durability::Synced, |tx| tx.set_retention(retention))?;
+        self.prune()
+    }
+
+    /// Removes the payloads and pre-images that are past their time, and returns how many tasks had any.
+    pub fn prune(&self) -> Result<usize> {
+        let (kernel, mut total) = (&self.kernel, 0);
+        kernel.commit(Durability::Deferred, |tx| tx.prune_preimages(limits::UNDO_TOTAL_BYTES))?;
+        while let pruned @ 1.. = kernel.commit(Durability::Deferred, |tx| tx.prune_tasks(BATCH))? {
+            total += pruned;
+        }
+        if total > 0 {
+            kernel.store.flush()?;
+        }
+        Ok(total)
+    }
+
+    /// Writes the store and its key to `path`, which is absolute. Only an earlier backup is overwritten.
+    pub fn back_up(&self, path: &Path, passphrase: &str) -> Result<()> {
+        backup::write(&self.kernel, path, passphrase)
+    }
+}

@@ -1,0 +1,180 @@
+//! Workflow runs, with their nodes and events.
+
+use melra_core::workflow::Schedule;
+use melra_protocol::{
+    Id, Result, Time,
+    console::{EventRow, NodeDetail, RunDetail, RunRow},
+    text::visible,
+    workflow::{Event, Happening, Node, NodeKind, Run, RunStatus},
+};
+
+use super::{Paged, Reader, page};
+use crate::{
+    operator::history,
+    store::{Db, RunRecord, Stored},
+    workflow::with_facts,
+};
+
+/// The events that the console shows of a run, and the tasks that it shows of a node: the newest of each.
+const SHOWN: usize = 200;
+
+impl Reader {
+    /// Runs planned before the one at `before`, newest first.
+    pub fn runs(&self, before: Option<i64>, limit: u32) -> Result<Vec<RunRow>> {
+        let origins = self.origin_ids()?;
+        let found = self
+            .kernel
+            .store
+            .read(|db| db.recent_runs(&origins, before.unwrap_or(i64::MAX), limit.min(500)))?;
+        let rows = found.into_iter().map(|(seq, run_id, at)| {
+            let (at, nothing) = (Time::from_millis(at), String::new);
+            self.run(run_id).map(|record| row(&record)).unwrap_or_else(|_| RunRow {
+                seq,
+                run_id,
+                name: nothing(),
+                status: RunStatus::Failed,
+                client: nothing(),
+                workspace: nothing(),
+                created_at: at,
+                updated_at: at,
+                done: 0,
+                total: 0,
+                damaged: true,
+            })
+        });
+        Ok(rows.collect())
+    }
+
+    /// A run with its nodes as they stand this instant, which during a wave is ahead of its events.
+    pub fn run_detail(&self, id: Id) -> Result<RunDetail> {
+        let (record, advancing) = (self.run(id)?, self.kernel.flights.contains(id));
+        self.kernel.store.read(|db| {
+            Ok(RunDetail {
+                row: row(&record),
+                description: record.definition.description.as_deref().map(visible),
+                error: record.run.error.as_deref().map(visible),
+                advancing,
+                nodes: record
+                    .definition
+                    .nodes
+                    .iter()
+                    .map(|node| node_detail(self, db, &record, node))
+                    .collect::<Stored<_>>()?,
+                events: db
+                    .events(&record, record.run.state_version - SHOWN as i64)?
+                    .iter()
+                    .map(event_row)
+                    .collect(),
+            })
+        })
+    }
+
+    /// A run's events after sequence number `after`.
+    pub fn run_events(&self, id: Id, after: i64) -> Result<Vec<Event>> {
+        let record = self.run(id)?;
+        self.kernel.store.read(|db| db.events(&record, after))
+    }
+
+    /// A run as agents see it.
+    pub fn workflow(&self, id: Id) -> Result<Run> {
+        Ok(self.run(id)?.run)
+    }
+
+    /// Runs as agents see them, earliest change first.
+    pub fn workflows(&self, cursor: Option<&str>, limit: u32) -> Result<Paged<Run>> {
+        let origins = self.origin_ids()?;
+        let find = |from, limit| self.kernel.store.read(|db| db.runs_by_change(&origins, from, limit));
+        page(cursor, limit, find, |id| self.workflow(id))
+    }
+
+    pub(crate) fn run(&self, id: Id) -> Result<RunRecord> {
+        let record = self.kernel.store.read(|db| {
+            self.workspace.as_ref().map_or_else(|| db.workflow(id), |it| db.workflow_in(it, id))
+        })?;
+        self.kernel.check_history_once(&record).map(|()| record)
+    }
+}
+
+fn row(record: &RunRecord) -> RunRow {
+    let run = &record.run;
+    RunRow {
+        seq: record.seq,
+        run_id: run.id,
+        name: visible(&record.definition.name),
+        status: run.status,
+        client: visible(&record.origin.client.to_string()),
+        workspace: visible(&record.workspace().to_string_lossy()),
+        created_at: run.created_at,
+        updated_at: run.updated_at,
+        done: run.nodes.values().filter(|state| state.status.is_done()).count(),
+        total: run.nodes.len(),
+        damaged: false,
+    }
+}
+
+fn node_detail(reader: &Reader, db: Db<'_>, record: &RunRecord, node: &Node) -> Stored<NodeDetail> {
+    let (schedule, recorded): (Schedule<'_>, _) =
+        (record.schedule(), record.run.nodes.get(&node.id).cloned().unwrap_or_default());
+    let live = schedule
+        .is_open(node)
+        .then(|| with_facts(db, record, |facts| schedule.node_state(node, facts)))
+        .transpose()?;
+    let state = live.filter(|live| !live.task_ids.is_empty() || live.input.is_some()).unwrap_or(recorded);
+    let tasks = state
+        .task_ids
+        .iter()
+        .skip(state.task_ids.len().saturating_sub(SHOWN))
+        .map(|id| Ok(reader.row(&db.task(*id)?)));
+    Ok(NodeDetail {
+        id: node.id.clone(),
+        kind: node.kind.name().into(),
+        depends_on: node.depends_on.to_vec(),
+        compensates: if let NodeKind::Compensation(it) = &node.kind {
+            Some(it.for_node_id.clone())
+        } else {
+            None
+        },
+        status: state.status,
+        summary: visible(&summary(node, reader.redacted)),
+        tasks: tasks.collect::<Stored<_>>()?,
+        iterations: state.iterations,
+        prompt: node.kind.prompt().as_deref().map(visible),
+        input: state.input.as_deref().map(visible),
+        input_strength: record.decided.answers.get(&node.id).map(|(_, strength)| *strength),
+        error: state.error.as_deref().map(visible),
+    })
+}
+
+fn summary(node: &Node, redacted: bool) -> String {
+    match &node.kind {
+        NodeKind::Operation(_) | NodeKind::Compensation(_) => {
+            let operations = node.kind.requests().into_iter().map(|request| &request.operation);
+            operations.map(|it| if redacted { it.capability() } else { history::headline(it) }).collect()
+        }
+        NodeKind::Approval(it) => format!("Approves and runs {}", it.for_node_id),
+        NodeKind::Condition(it) => format!("Tests {} on {}", it.predicate.name(), it.source_node_id),
+        NodeKind::Parallel(it) => format!("{} branches", it.branches.len()),
+        NodeKind::BoundedLoop(it) => format!("Up to {} times", it.max_iterations.get()),
+        NodeKind::Checkpoint(_) => "Marks this point".into(),
+        NodeKind::HumanInput(_) | NodeKind::Delegation(_) => node.kind.prompt().unwrap_or_default(),
+    }
+}
+
+fn event_row(event: &Event) -> EventRow {
+    let words = |status: &str| status.replace('_', " ");
+    let summary = match &event.happening {
+        Happening::Created { .. } => "The run was created".into(),
+        Happening::NodeChanged { node_id, state, .. } => {
+            format!("{node_id}: {}", words(state.status.as_str()))
+        }
+        Happening::CheckpointSaved { .. } => "A checkpoint was saved".into(),
+        Happening::Recovered(shift) | Happening::RecoveryRequired(shift) => {
+            format!("After a restart: {}", words(shift.to.as_str()))
+        }
+        other => {
+            other.shift().map(|shift| format!("The run: {}", words(shift.to.as_str()))).unwrap_or_default()
+        }
+    };
+    let kind = serde_json::json!(event.happening)["type"].as_str().unwrap_or_default().into();
+    EventRow { sequence: event.sequence, kind, occurred_at: event.occurred_at, summary }
+}

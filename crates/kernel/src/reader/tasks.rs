@@ -1,0 +1,111 @@
+//! One task, with all that is on record for it.
+
+use melra_core::redact::credentials;
+use melra_protocol::{
+    Fault, Id, Output, Result,
+    console::{CheckedReceipt, TaskDetail, Undo},
+    operation::Operation,
+    question::Preview,
+    task::{Image, Record, Status, Task},
+    text::{visible, visible_lines},
+};
+
+use super::{Paged, Reader, page};
+use crate::{
+    desk::Topic,
+    operator::{history, policies},
+    pipeline,
+    store::{Db, Payload, Stored, TaskRecord},
+    view,
+};
+
+impl Reader {
+    pub fn detail(&self, id: Id) -> Result<TaskDetail> {
+        let (kernel, task) = (&self.kernel, self.task(id)?);
+        let redacted = kernel.store.read(|db| self.redacted_detail(db, &task))?;
+        if self.redacted {
+            return Ok(redacted);
+        }
+        let asked = kernel
+            .desk
+            .find(|asked| asked.topic == Topic::Effect(id), |asked| asked.question.preview.clone());
+        let remedy = policies::remedy(kernel, &task).map(|(label, _)| visible(&label));
+        kernel.store.read(|db| {
+            let mut preview =
+                asked.or(db.payload(&task, Payload::Preview)?).unwrap_or_else(|| history::describe(&task));
+            preview.image =
+                db.payload(&task, Payload::Image)?.as_ref().map(Image::data_url).or(preview.image);
+            Ok(TaskDetail {
+                preview,
+                goal: visible(&task.plan.request.goal),
+                fault: task
+                    .state
+                    .fault
+                    .clone()
+                    .map(|fault| Fault { message: visible(&fault.message), ..fault }),
+                output: db.payload(&task, Payload::Output)?.as_ref().and_then(printed),
+                undo: undo(db, &task),
+                remedy,
+                ..redacted
+            })
+        })
+    }
+
+    /// A task with its receipts, redacted as agents see them.
+    pub fn record(&self, id: Id) -> Result<Record> {
+        let task = self.task(id)?;
+        self.kernel
+            .store
+            .read(|db| Ok(Record { task: view::task(db, &task)?, proof: view::proof(db, &task)? }))
+    }
+
+    /// Tasks as agents see them, latest change first.
+    pub fn tasks(&self, cursor: Option<&str>, limit: u32) -> Result<Paged<Task>> {
+        let (store, origins) = (&self.kernel.store, self.origin_ids()?);
+        let find = |from, limit| store.survey(|db| db.tasks_by_change(&origins, from, limit));
+        page(cursor, limit, find, |id| store.read(|db| view::task(db, &db.task(id)?)))
+    }
+
+    fn redacted_detail(&self, db: Db<'_>, task: &TaskRecord) -> Stored<TaskDetail> {
+        let receipts = task.state.receipts.iter().map(|id| {
+            let found = db.receipt(*id)?;
+            Ok(CheckedReceipt { id: found.id, intact: found.intact, receipt: found.value })
+        });
+        let certificate = task.state.certificate.map(|id| db.certificate(id)).transpose()?;
+        let (row, shown) = (self.row(task), |text: &str| visible(&credentials(text)));
+        Ok(TaskDetail {
+            preview: Preview::titled(&format!("{} {}", row.capability, credentials(&task.plan.target))),
+            row,
+            goal: String::new(),
+            principal: task.plan.request.identity.as_ref().map(|identity| shown(&identity.to_string())),
+            decision: task.state.decision.clone(),
+            fault: task.state.fault.as_ref().map(|fault| Fault {
+                code: fault.code,
+                subject: fault.subject.as_deref().map(shown),
+                message: shown(&fault.message),
+            }),
+            output: None,
+            undo: Undo::None,
+            remedy: None,
+            pruned: task.plan.pruned.is_some(),
+            receipts: receipts.collect::<Stored<_>>()?,
+            certificate: certificate.and_then(|found| found.trusted().ok()),
+        })
+    }
+}
+
+fn printed(output: &Output) -> Option<String> {
+    let streams = ["stdout", "stderr"].iter().filter_map(|stream| output.get(*stream)?.as_str());
+    Some(visible_lines(&streams.collect::<String>())).filter(|text| !text.is_empty())
+}
+
+fn undo(db: Db<'_>, task: &TaskRecord) -> Undo {
+    let changed_files = matches!(task.operation(), Operation::File(_))
+        && !task.is_repeatable()
+        && matches!(task.state.status, Status::VerifiedSuccess | Status::Partial);
+    match changed_files.then(|| pipeline::undoable(db, task)) {
+        None => Undo::None,
+        Some(Ok(_)) => Undo::Available,
+        Some(Err(error)) => Undo::Unavailable { reason: Fault::from(error).message },
+    }
+}

@@ -1,0 +1,101 @@
+//! What waits for the person, and what they have allowed so that it need not.
+
+use melra_protocol::{
+    Result, Time,
+    activity::{Attention, Pending},
+    allowance::{Listed, Scope, Source},
+    task::Status,
+    text::visible,
+};
+
+use super::Reader;
+use crate::desk::{Inquiry, Topic};
+
+/// Unknown outcomes that are listed: the newest.
+const UNKNOWN: usize = 200;
+
+impl Reader {
+    pub fn attention(&self) -> Result<Attention> {
+        let own = self.workspace.as_ref().map(|workspace| visible(&workspace.to_string_lossy()));
+        let open = self.kernel.desk.map(|Inquiry { topic, question, .. }| {
+            let pending = Pending {
+                id: question.id,
+                kind: question.kind,
+                title: question.preview.title.clone(),
+                client: question.client.clone(),
+                workspace: question.workspace.clone(),
+                risk: question.risk,
+                expires_at: question.expires_at,
+            };
+            (topic.clone(), pending)
+        });
+        let seen = open.into_iter().filter(|(_, pending)| own.is_none() || own == pending.workspace);
+        let approvals = seen.map(|(topic, pending)| match topic {
+            _ if !self.redacted => Ok(pending),
+            Topic::Effect(id) | Topic::Outcome(id) => {
+                Ok(Pending { title: self.detail(id)?.preview.title, ..pending })
+            }
+            _ => Ok(Pending { title: "A question for the person".into(), ..pending }),
+        });
+        let unknown = self.kernel.store.read(|db| db.open_tasks(Status::RecoveryRequired))?;
+        Ok(Attention {
+            approvals: approvals.collect::<Result<_>>()?,
+            unknown: unknown
+                .into_iter()
+                .flat_map(|id| self.task(id))
+                .take(UNKNOWN)
+                .map(|it| self.row(&it))
+                .collect(),
+        })
+    }
+
+    /// The allowances in force: those given at the prompt, then those in connected clients' policies.
+    pub fn allowances(&self) -> Result<Vec<Listed>> {
+        let now = Time::now();
+        let granted = self.kernel.store.read(|db| db.allowances(now))?.into_iter();
+        let granted = granted.filter(|granted| self.sees(&granted.workspace)).map(|granted| Listed {
+            id: granted.id.to_string(),
+            label: self.label(&granted.scope),
+            client: visible(&granted.client.to_string()),
+            workspace: visible(&granted.workspace.to_string_lossy()),
+            created_at: Some(granted.created_at),
+            expires_at: granted.expires_at,
+            uses_left: granted.uses_left,
+            source: Source::Prompt,
+        });
+        let mut listed: Vec<Listed> = granted.collect();
+        for session in self.kernel.sessions() {
+            let rules = session.policy().and_then(|policy| Ok((session.pair(&policy)?, policy)));
+            let Some((pair, policy)) = rules.ok().filter(|(pair, _)| self.sees(&pair.workspace)) else {
+                continue;
+            };
+            for rule in
+                policy.allowances.iter().filter(|rule| rule.valid_until.is_none_or(|until| now < until))
+            {
+                let row = Listed {
+                    id: visible(&rule.id),
+                    label: self.label(&rule.allow),
+                    client: visible(&rule.client),
+                    workspace: visible(&pair.workspace.to_string_lossy()),
+                    created_at: None,
+                    expires_at: rule.valid_until,
+                    uses_left: None,
+                    source: Source::Policy,
+                };
+                if !listed.contains(&row) {
+                    listed.push(row);
+                }
+            }
+        }
+        Ok(listed)
+    }
+
+    fn label(&self, scope: &Scope) -> String {
+        visible(&match scope {
+            Scope::Command { command, .. } if self.redacted => {
+                Scope::Command { command: command.clone(), args: Vec::new() }.to_string()
+            }
+            whole => whole.to_string(),
+        })
+    }
+}

@@ -1,0 +1,91 @@
+//! Letting go of old payloads. Tasks, receipts and the journal stay, so the chain still verifies.
+
+use melra_protocol::{
+    Code, Digest, Fault, Id,
+    request::{NO_GOAL, Request},
+    text::storable_command,
+    upkeep::Retention,
+};
+use serde_json::json;
+
+use super::{Db, Entry, Payload, Plan, Store, Stored, TaskRecord, Tx, damaged, sealing::json, tasks::OPEN};
+
+pub(super) const DAY_MS: i64 = 86_400_000;
+
+impl Db<'_> {
+    pub fn retention(self) -> Stored<Retention> {
+        let chosen = self.meta::<String>("retention")?.map(|text| serde_json::from_str(&text));
+        Ok(chosen.transpose().map_err(|_| damaged("The retention setting"))?.unwrap_or_default())
+    }
+}
+
+impl Tx<'_> {
+    pub fn set_retention(&mut self, retention: Retention) -> Stored<()> {
+        self.set_meta("retention", json(&retention)?)?;
+        self.journal(&Entry::RetentionSet(retention))
+    }
+
+    /// Prunes up to `limit` tasks that are due, and returns how many.
+    pub fn prune_tasks(&mut self, limit: u32) -> Stored<usize> {
+        let Some(days) = self.retention()?.payload_days else { return Ok(0) };
+        // A run that is not over may yet test the output of one of its steps, which all have keys.
+        let query = format!(
+            "SELECT id FROM tasks WHERE updated_at < ? AND NOT pruned AND NOT {OPEN}
+             AND (idempotency_key IS NULL OR updated_at < coalesce(
+                (SELECT min(created_at) FROM runs WHERE status NOT IN ('verified_complete', 'failed', 'cancelled')),
+                updated_at + 1))
+             LIMIT ?"
+        );
+        let due = self.ids(&query, (self.now.millis() - days.get() * DAY_MS, limit))?;
+        if !due.is_empty() {
+            self.shredding(|| due.iter().try_for_each(|id| self.prune(*id)))?;
+            self.journal(&Entry::Pruned { tasks: due.len() })?;
+        }
+        Ok(due.len())
+    }
+
+    /// Has SQLite overwrite what `work` deletes. Otherwise it lingers in the file, for the key to open.
+    pub(super) fn shredding<T>(&self, work: impl FnOnce() -> Stored<T>) -> Stored<T> {
+        self.sql.pragma_update(None, "secure_delete", true)?;
+        let done = work();
+        self.sql.pragma_update(None, "secure_delete", false)?;
+        done
+    }
+
+    fn prune(&self, id: Id) -> Stored<()> {
+        self.run("UPDATE tasks SET pruned = 1 WHERE id = ?", [id.bytes()])?;
+        // A damaged task is left as it is, for the audit to name.
+        let Ok(task) = self.task(id) else { return Ok(()) };
+        self.run("DELETE FROM payloads WHERE task = ?", [task.seq])?;
+        self.put_payload(&task, Payload::Plan, &outline(&task)?)
+    }
+}
+
+impl Store {
+    /// Empties the write-ahead log, which holds copies of pages as they were before.
+    pub fn flush(&self) -> Stored<()> {
+        Ok(self.state.lock().sql.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?)
+    }
+}
+
+/// A plan that says no more than the task's receipt does.
+fn outline(task: &TaskRecord) -> Stored<Plan> {
+    let (whole, mut fields) = (&task.plan.request, json!(task.operation()));
+    if let Some(fields) = fields.as_object_mut() {
+        fields.retain(|name, _| ["kind", "action", "path", "command"].contains(&name.as_str()));
+        fields
+            .entry("command")
+            .and_modify(|it| *it = storable_command(it.as_str().unwrap_or_default()).into());
+    }
+    let operation = serde_json::from_value(fields).map_err(|error| Fault::new(Code::InternalError, error))?;
+    let request = Request {
+        identity: whole.identity.clone(),
+        idempotency_key: whole.idempotency_key.clone(),
+        ..Request::new(NO_GOAL, operation)
+    };
+    Ok(Plan {
+        request,
+        target: task.plan.target.clone(),
+        pruned: task.plan.pruned.or(Some(Digest::of(whole))),
+    })
+}

@@ -1,0 +1,143 @@
+//! `cargo xtask bundle`: the Debian package.
+
+use std::{
+    env,
+    error::Error,
+    fs,
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use crate::{Outcome, cargo, packages, root, step};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const PROGRAMS: [&str; 2] = ["melra", "melra-desktop"];
+
+/// What is run or loaded only at run time, and so does not show in the programs' headers.
+const UNLINKED: &str = "bubblewrap, libayatana-appindicator3-1 | libappindicator3-1";
+
+/// Files of the repository, and their places under `/usr/share`.
+const SHARED: [(&str, &str); 6] = [
+    ("src-tauri/bundle/melra-desktop.desktop", "applications/melra-desktop.desktop"),
+    ("icons/32x32.png", "icons/hicolor/32x32/apps/melra.png"),
+    ("icons/128x128.png", "icons/hicolor/128x128/apps/melra.png"),
+    ("icons/icon.png", "icons/hicolor/512x512/apps/melra.png"),
+    ("icons/icon.svg", "icons/hicolor/scalable/apps/melra.svg"),
+    ("LICENSE", "doc/melra/copyright"),
+];
+
+/// Where under `/usr/share` each shell looks.
+const COMPLETIONS: [(&str, &str); 3] = [
+    ("bash", "bash-completion/completions/melra"),
+    ("zsh", "zsh/vendor-completions/_melra"),
+    ("fish", "fish/vendor_completions.d/melra.fish"),
+];
+
+#[derive(Clone, Copy)]
+pub enum Profile {
+    Release,
+    Debug,
+}
+
+pub fn bundle(profile: Profile) -> Outcome {
+    let architecture = printed(Command::new("dpkg").arg("--print-architecture"))?;
+    packages::ensure(&[packages::HEADLESS, packages::DESKTOP, packages::BUNDLE])?;
+    let this = env::current_exe()?;
+    let target = this.ancestors().nth(2).ok_or("xtask is not in a target folder")?;
+    let programs = target.join(build(profile)?);
+
+    // `dpkg-shlibdeps` wants to be in a source package, with the files under `debian/<package>`.
+    let stage = target.join("bundle/stage");
+    let tree = stage.join("debian/melra");
+    if stage.exists() {
+        fs::remove_dir_all(&stage)?;
+    }
+    put(&stage.join("debian/control"), "Source: melra\n\nPackage: melra\nArchitecture: any\n")?;
+    lay_out(&tree, &programs)?;
+    describe(&stage, &tree, &architecture)?;
+    step(Command::new("chmod").args(["-R", "u=rwX,go=rX,a-s"]).arg(&tree))?;
+
+    let package = target.join(format!("bundle/melra_{VERSION}_{architecture}.deb"));
+    let compression: &[&str] = match profile {
+        Profile::Release => &["-Zxz"],
+        Profile::Debug => &["-Zgzip", "-z1"],
+    };
+    step(
+        Command::new("dpkg-deb")
+            .args(compression)
+            .args(["--root-owner-group", "--build"])
+            .arg(&tree)
+            .arg(&package),
+    )?;
+    Ok(fs::remove_dir_all(&stage)?)
+}
+
+/// Builds the programs, and returns the name of their folder.
+fn build(profile: Profile) -> Result<&'static str, Box<dyn Error>> {
+    let (folder, selection) = match profile {
+        Profile::Release => ("release", "--release --package melra --package melra-desktop"),
+        // The same selection as the tests', so that dependencies have the same features and are not rebuilt.
+        Profile::Debug => ("debug", "--workspace --bins --tests"),
+    };
+    step(cargo(&["build", "--locked"]).args(selection.split(' ')))?;
+    Ok(folder)
+}
+
+fn lay_out(tree: &Path, programs: &Path) -> Outcome {
+    let (bin, share) = (tree.join("usr/bin"), tree.join("usr/share"));
+    fs::create_dir_all(&bin)?;
+    for name in PROGRAMS {
+        fs::copy(programs.join(name), bin.join(name))?;
+    }
+    for (source, place) in SHARED {
+        put(&share.join(place), fs::read(root().join(source))?)?;
+    }
+    for (shell, place) in COMPLETIONS {
+        let script = printed(Command::new(programs.join("melra")).args(["completions", shell]))?;
+        put(&share.join(place), script + "\n")?;
+    }
+    Ok(())
+}
+
+/// Writes the package's control file and checksums.
+fn describe(stage: &Path, tree: &Path, architecture: &str) -> Outcome {
+    let inside = |program: &str| {
+        let mut command = Command::new(program);
+        command.current_dir(tree);
+        command
+    };
+    let files = printed(inside("find").args(["usr", "-type", "f"]))?;
+    let mut files: Vec<&str> = files.lines().collect();
+    files.sort_unstable();
+    put(&tree.join("DEBIAN/md5sums"), printed(inside("md5sum").args(&files))? + "\n")?;
+    let mut kibibytes = 0;
+    for file in files {
+        kibibytes += tree.join(file).metadata()?.len().div_ceil(1024);
+    }
+
+    let binaries = PROGRAMS.map(|name| tree.join("usr/bin").join(name));
+    let linked = printed(Command::new("dpkg-shlibdeps").arg("-O").args(binaries).current_dir(stage))?;
+    let linked = linked.strip_prefix("shlibs:Depends=").ok_or("dpkg-shlibdeps named no library")?;
+    let fixed = fs::read_to_string(root().join("src-tauri/bundle/control"))?;
+    let control = format!(
+        "Package: melra\nVersion: {VERSION}\nArchitecture: {architecture}\nInstalled-Size: {kibibytes}\n\
+         Depends: {linked}, {UNLINKED}\n{fixed}"
+    );
+    put(&tree.join("DEBIAN/control"), control)
+}
+
+fn put(path: &Path, content: impl AsRef<[u8]>) -> Outcome {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    Ok(fs::write(path, content)?)
+}
+
+/// What a command prints, if it succeeds.
+fn printed(command: &mut Command) -> Result<String, Box<dyn Error>> {
+    let name = command.get_program().display().to_string();
+    let output =
+        command.stderr(Stdio::inherit()).output().map_err(|error| format!("cannot run `{name}`: {error}"))?;
+    if !output.status.success() {
+        return Err(format!("`{name}` failed ({})", output.status).into());
+    }
+    Ok(String::from_utf8(output.stdout)?.trim_end().into())
+}

@@ -1,0 +1,288 @@
+//! Each screen of the console under WebDriver: in the app, and in Chromium over HTTP.
+
+use std::{fs, net::TcpListener};
+
+use serde_json::{Value, json};
+
+use crate::{oauth, support::*};
+
+/// It would become two elements if it were ever taken for markup.
+const HOSTILE: &str = "<marquee><img src=x onerror=alert(1)>\u{202e}";
+const SHOWN: &str = "<marquee><img src=x onerror=alert(1)>\\u{202e}";
+const ALLOW_FILES: &str =
+    r#"{"approvalWaitMs": 0, "allowances": [{"id": "files", "allow": {"type": "files", "under": "."}}]}"#;
+
+/// A world in which the folder's name is hostile too.
+fn hostile_world() -> World {
+    let mut world = World::new();
+    world.workspace = world.user.join(HOSTILE);
+    fs::create_dir(&world.workspace).unwrap();
+    world.set_policy(ALLOW_FILES);
+    world
+}
+
+fn app(world: World) -> (Page, Login) {
+    let login = Login::start(world, true);
+    let page = Page::in_app(&login.world);
+    login.await_app("ready");
+    (page, login)
+}
+
+/// A day's work by a client that puts hostile text in every field: a write, a command, a refusal, a run,
+/// and a command that waits.
+fn work(world: &World) -> Client {
+    let mut client = Client::start(world.command(&["serve"]), HOSTILE);
+    let name = format!("{HOSTILE}.txt");
+    world.put(&name, "the old line\n");
+    let claims = json!({"goal": format!("private goal {HOSTILE}"), "identity": {"principal": {"kind": "agent", "id": HOSTILE}}});
+    client.output(with(write(&name, &format!("private line {HOSTILE}\n")), claims));
+    client.output(command(&["cat", &name], json!({})));
+    client.plan(command(&["sleep", "0"], json!({})));
+    let nodes = json!([{"id": "ask", "type": "human_input", "prompt": HOSTILE}]);
+    client.call(
+        "melra_workflow_plan",
+        json!({"definition": with(definition(nodes), json!({"name": HOSTILE, "description": HOSTILE}))}),
+    );
+    client
+}
+
+fn await_rows(page: &Page, count: usize) {
+    wait_until("the rows", || {
+        page.script("return document.querySelectorAll('[aria-label=Tasks] [role=option]').length") == count
+    });
+}
+
+fn policy(world: &World) -> Value {
+    fs::read_to_string(world.home.join("policy.json")).unwrap().parse().unwrap_or_default()
+}
+
+#[test]
+fn activity_finds_a_change_shows_its_receipt_and_takes_it_back() {
+    let (page, login) = app(hostile_world());
+    let world = &login.world;
+    let mut client = work(world);
+    page.click("Activity");
+    await_rows(&page, 3);
+    page.pick("Outcome", "Blocked");
+    await_rows(&page, 1);
+    page.click("sleep 0");
+    page.see(&["command_not_allowlisted", "Add \"sleep\" to extraCommands"]);
+    page.review("blocked");
+    page.click("Change policy…");
+    login.see(PROMPT, &["Loosen the policy", "The command sleep is allowed", "extraCommands"]);
+    assert_eq!(policy(world)["extraCommands"], Value::Null);
+    login.agree("loosen");
+    login.await_no_prompt();
+    assert_ne!(client.plan(command(&["sleep", "0"], json!({})))["status"], "policy_blocked");
+
+    page.click("Clear filters");
+    page.pick("Capability", "terminal.run");
+    await_rows(&page, 3);
+    page.click("cat ");
+    page.see(&[&format!("private line {SHOWN}")]);
+    page.review("output");
+    page.click("Clear filters");
+    page.fill("Search", "PRIVATE goal");
+    await_rows(&page, 1);
+    page.click(".txt");
+    page.see(&[
+        &format!("private goal {SHOWN}"),
+        "the old line",
+        &format!("agent:{SHOWN}"),
+        "explicit_approval_required",
+        "files",
+    ]);
+    page.review("receipt");
+
+    page.click("Export");
+    wait_until("the file dialog", || !login.windows("Save as").is_empty());
+    login.press("Save as", "ctrl+a");
+    login.xdotool(&["type", &format!("{}/task.json\n", world.root.display())]);
+    let exported: Value =
+        wait_for("the export", || fs::read_to_string(world.root.join("task.json")).ok()?.parse().ok());
+    assert_eq!(exported["certificate"]["result"], "VERIFIED_SUCCESS");
+    page.click("Undo");
+    wait_until("the undo", || world.text(&format!("{HOSTILE}.txt")) == "the old line\n");
+
+    page.click("Workflows");
+    page.see(&[SHOWN, "ask", "Planned"]);
+    page.review("workflows");
+}
+
+#[test]
+fn what_waits_and_what_was_granted_can_each_be_answered_or_revoked() {
+    let (page, login) = app(hostile_world());
+    let (world, mut client) = (&login.world, work(&login.world));
+    let waiting = client.effect(python(&format!("'{HOSTILE}'"), json!({})))["task"].take();
+    let url = wait_for("the HTTP server", || world.status()["http"][0].as_str().map(String::from));
+    let stranger = oauth::register(&url, HOSTILE);
+    oauth::authorize(&url, &stranger);
+    login.see(PROMPT, &["python3"]);
+    page.click("Waiting");
+    page.see(&["python3", "ask for effects over HTTP", SHOWN]);
+    page.review("waiting");
+    page.click("Answer: Let ");
+    login.see(PROMPT, &["ask for effects over HTTP", "Returns to"]);
+    login.agree("connect");
+    wait_until("the consent", || world.run(&["clients"]).stdout.starts_with("approved"));
+    page.click("Deny: Run");
+    wait_until("the denial", || client.status(&waiting)["error"] == "approval_denied");
+    login.await_no_prompt();
+
+    page.click("Access");
+    page.see(&["Change any file in this workspace", SHOWN, "harness:"]);
+    page.review("access");
+    page.click("Revoke client:");
+    wait_until("the revocation", || world.run(&["clients"]).stdout.starts_with("No OAuth client"));
+    page.click("Revoke workspace:");
+    wait_until("the revocation", || {
+        client.attempt("list_files", json!({})).is_err_and(|it| it.starts_with("workspace_not_approved"))
+    });
+    login.agree("trust");
+    login.await_no_prompt();
+    client.call("list_files", json!({}));
+}
+
+#[test]
+fn first_run_connects_an_agent_and_runs_the_demo_and_the_policy_form_asks_only_to_loosen() {
+    let world = World::new();
+    fs::create_dir(world.user.join(".cursor")).unwrap();
+    let (page, login) = app(world);
+    let world = &login.world;
+    page.see(&["Welcome", "Cursor"]);
+    page.review("first-run");
+    page.click("Connect Cursor");
+    let entry = wait_for("the entry", || fs::read_to_string(world.user.join(".cursor/mcp.json")).ok());
+    assert_has(&entry, "everyday");
+    page.click("Run the demo");
+    login.agree("trust");
+    login.agree("write");
+    page.see(&["The chain is intact"]);
+    login.await_no_prompt();
+    page.click("Disconnect Cursor");
+    wait_until("the entry to go", || {
+        !fs::read_to_string(world.user.join(".cursor/mcp.json")).unwrap().contains("melra")
+    });
+
+    page.click("Policy");
+    page.fill("A call waits", "700000");
+    page.see(&["0 to 600000"]);
+    page.fill("A call waits", "1000");
+    page.pick("In workspace", "project");
+    page.pick("Request", "Write");
+    page.fill("File path", "a.txt");
+    page.click("Test request");
+    page.see(&["Would need approval"]);
+    page.pick("Changes", "Deny");
+    page.click("Test request");
+    page.see(&["Would be blocked", "mutations_disabled"]);
+    page.review("policy");
+    page.click("Save policy");
+    wait_until("the saving", || {
+        world.home.join("policy.json").exists()
+            && policy(world) == json!({"approvalWaitMs": 1000, "mutations": "deny"})
+    });
+    assert_eq!(world.status()["pending"], 0);
+
+    page.fill("Extra commands", "<marquee>");
+    page.click("Save policy");
+    login.see(PROMPT, &["Loosen the policy", "marquee"]);
+    page.review("policy-asking");
+    world.set_policy("{}");
+    login.agree("loosen");
+    login.see(PROMPT, &["has changed since it was opened"]);
+    assert_eq!(policy(world), json!({}));
+}
+
+#[test]
+fn settings_report_a_busy_port_start_at_login_prune_back_up_and_restore() {
+    let (mut world, busy) = (hostile_world(), TcpListener::bind("127.0.0.1:0").unwrap());
+    world.env.insert("MELRA_HTTP_PORT", busy.local_addr().unwrap().port().to_string().into());
+    let (page, login) = app(world);
+    let (world, mut client) = (&login.world, work(&login.world));
+    let keyed = with(write("old.txt", "private line"), json!({"idempotencyKey": "once"}));
+    let old = client.effect(keyed.clone());
+    page.click("Settings");
+    page.see(&["Another program is using port", "in the OS keychain"]);
+    page.review("settings");
+    page.click("Start at login");
+    let entry = wait_for("the login item", || {
+        fs::read_to_string(world.user.join(".config/autostart/MELRA.desktop"))
+            .ok()
+            .filter(|it| !it.is_empty())
+    });
+    assert_has(&entry, "--background");
+
+    let file = world.root.join("store.backup").display().to_string();
+    page.fill("Save backup as", &file);
+    ["New passphrase", "Repeat passphrase"].iter().for_each(|field| page.fill(field, "correct horse"));
+    page.click("Back up now");
+    wait_until("the backup", || fs::exists(&file).unwrap());
+
+    // Time is in the one column that is not sealed, so a test can age a task.
+    world
+        .sql("UPDATE tasks SET updated_at = updated_at - 3 * 86400000; UPDATE runs SET status = 'cancelled'");
+    let recent = client.effect(write("recent.txt", "x"));
+    page.fill("Days to keep contents", "2");
+    page.click("Save retention…");
+    page.click("Save and prune");
+    let request = |client: &mut Client, of: &Value| client.status(&of["task"])["request"]["operation"].take();
+    wait_until("the pruning", || request(&mut client, &old)["content"].is_null());
+    assert!(request(&mut client, &recent)["content"].is_string());
+    assert_eq!(client.effect(keyed)["receipt"], old["receipt"]);
+    assert_has(&client.call("undo", json!({"taskId": old["task"]["id"]})), "Retention has removed");
+    assert_eq!(world.run(&["audit", "verify"]).code, 0);
+
+    page.fill("Backup file", &file);
+    page.fill("Backup passphrase", "correct horse");
+    page.click("Restore…");
+    page.click("Restore and restart");
+    wait_until("the restore", || {
+        world
+            .home
+            .read_dir()
+            .unwrap()
+            .flatten()
+            .any(|it| it.file_name().to_string_lossy().starts_with("before-restore"))
+    });
+    login.await_app("ready");
+    assert!(request(&mut client, &old)["content"].is_string());
+    client.assert_refused("melra_task_status", json!({"taskId": recent["task"]["id"]}), "task_not_found");
+}
+
+#[test]
+fn over_http_the_console_is_live_read_only_and_redacted() {
+    let world = hostile_world();
+    let (mut client, server) = (work(&world), Server::start(&world, &[]));
+    let page = Page::in_chromium(&world, &server.console);
+    page.see(&["Read-only", SHOWN]);
+    await_rows(&page, 3);
+    client.effect(python("'private argument'", json!({})));
+    await_rows(&page, 4);
+    page.click(".txt");
+    page.see(&["has the expected hash", &format!("agent:{SHOWN}")]);
+    page.click("Verify");
+    page.see(&["intact"]);
+    assert!(!["Undo", "Policy", "Settings", "Pause"].iter().any(|action| page.offers(action)));
+    page.review("http");
+    for (view, shown) in [
+        ("Waiting", "command:python3"),
+        ("Workflows", "Planned"),
+        ("Access", "Change any file"),
+        ("Activity", "file.write"),
+    ] {
+        page.click(view);
+        page.see(&[shown, SHOWN]);
+        page.review(&format!("http-{view}"));
+        assert!(
+            !page.text().contains("private") && !["Deny", "Revoke"].iter().any(|action| page.offers(action)),
+            "{view}"
+        );
+    }
+    page.fill("Search", "private");
+    await_rows(&page, 0);
+
+    assert!(!page.script("return location.href").to_string().contains(&server.token));
+    page.visit(&server.url);
+    await_rows(&page, 4);
+}
