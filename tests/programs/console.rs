@@ -37,7 +37,7 @@ fn work(world: &World) -> Client {
     let claims = json!({"goal": format!("private goal {HOSTILE}"), "identity": {"principal": {"kind": "agent", "id": HOSTILE}}});
     client.output(with(write(&name, &format!("private line {HOSTILE}\n")), claims));
     client.output(command(&["cat", &name], json!({})));
-    client.plan(command(&["sleep", "0"], json!({})));
+    client.plan(command(&["factor", "0"], json!({})));
     let nodes = json!([{"id": "ask", "type": "human_input", "prompt": HOSTILE}]);
     client.call(
         "melra_workflow_plan",
@@ -65,15 +65,15 @@ fn activity_finds_a_change_shows_its_receipt_and_takes_it_back() {
     await_rows(&page, 3);
     page.pick("Outcome", "Blocked");
     await_rows(&page, 1);
-    page.click("sleep 0");
-    page.see(&["command_not_allowlisted", "Add \"sleep\" to extraCommands"]);
+    page.click("factor 0");
+    page.see(&["command_not_allowlisted", "Add \"factor\" to extraCommands"]);
     page.review("blocked");
     page.click("Change policy…");
-    login.see(PROMPT, &["Loosen the policy", "The command sleep is allowed", "extraCommands"]);
+    login.see(PROMPT, &["Loosen the policy", "The command factor is allowed", "extraCommands"]);
     assert_eq!(policy(world)["extraCommands"], Value::Null);
     login.agree("loosen");
     login.await_no_prompt();
-    assert_ne!(client.plan(command(&["sleep", "0"], json!({})))["status"], "policy_blocked");
+    assert_ne!(client.plan(command(&["factor", "0"], json!({})))["status"], "policy_blocked");
 
     page.click("Clear filters");
     page.pick("Capability", "terminal.run");
@@ -97,7 +97,8 @@ fn activity_finds_a_change_shows_its_receipt_and_takes_it_back() {
     page.click("Export");
     wait_until("the file dialog", || !login.windows("Save as").is_empty());
     login.press("Save as", "ctrl+a");
-    login.xdotool(&["type", &format!("{}/task.json\n", world.root.display())]);
+    login.xdotool(&["type", &format!("{}/task.json", world.root.display())]);
+    login.press("Save as", "Return");
     let exported: Value =
         wait_for("the export", || fs::read_to_string(world.root.join("task.json")).ok()?.parse().ok());
     assert_eq!(exported["certificate"]["result"], "VERIFIED_SUCCESS");
@@ -168,12 +169,12 @@ fn first_run_connects_an_agent_and_runs_the_demo_and_the_policy_form_asks_only_t
     page.fill("A call waits", "700000");
     page.see(&["0 to 600000"]);
     page.fill("A call waits", "1000");
-    page.pick("In workspace", "project");
+    page.fill("In workspace", world.workspace.to_str().unwrap());
     page.pick("Request", "Write");
     page.fill("File path", "a.txt");
     page.click("Test request");
     page.see(&["Would need approval"]);
-    page.pick("Changes", "Deny");
+    page.pick("Changes", "Refuse");
     page.click("Test request");
     page.see(&["Would be blocked", "mutations_disabled"]);
     page.review("policy");

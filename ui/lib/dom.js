@@ -34,6 +34,12 @@ export function svg(tag, attributes = {}, ...children) {
   return element;
 }
 
+/** Characters that move, reorder or hide text. Receipts are shown as they were signed, so they may hold some. */
+const HIDDEN = /(?![\t\n])[\p{Cc}\p{Cf}\u2028\u2029]/gu;
+
+/** @type {(text: string) => string} */
+const visible = (text) => text.replace(HIDDEN, (found) => `\\u{${found.codePointAt(0)?.toString(16)}}`);
+
 /**
  * Drops what is absent, so that callers can write `condition && el(…)`.
  * @param {Child[]} children
@@ -42,7 +48,7 @@ export function svg(tag, attributes = {}, ...children) {
 export function nodes(children) {
   return children.flatMap((child) => {
     if (!child) return [];
-    return typeof child === "string" ? new Text(child) : child;
+    return typeof child === "string" ? new Text(visible(child)) : child;
   });
 }
 

@@ -86,7 +86,8 @@ fn test() -> Outcome {
     npm(&["run", "lint"])?;
     npm(&["run", "typecheck"])?;
     step(&mut cargo(&["clippy", "--locked", "--workspace", "--all-targets", "--", "--deny", "warnings"]))?;
-    step(&mut cargo(&["test", "--locked", "--workspace", "--no-fail-fast"]))
+    step(&mut cargo(&["test", "--locked", "--workspace", "--no-fail-fast"]))?;
+    bundle::bundle(bundle::Profile::Debug)
 }
 
 fn root() -> PathBuf {

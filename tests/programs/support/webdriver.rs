@@ -155,7 +155,8 @@ impl Page {
 
 impl Drop for Page {
     fn drop(&mut self) {
-        _ = std::panic::catch_unwind(|| send("DELETE", &self.session, &[], "").status);
+        // It closes the browser. With the app gone already, it fails.
+        _ = ureq::Agent::config_builder().proxy(None).build().new_agent().delete(&self.session).call();
         _ = self.driver.kill();
         _ = self.driver.wait();
     }

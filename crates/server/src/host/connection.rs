@@ -84,8 +84,11 @@ fn serve(host: &Arc<Host>, stream: UnixStream) -> io::Result<()> {
             Some(Frame::Hello { .. }) | None => break,
         }
     }
-    // Calls that wait give up. An effect that has started runs to its end, on its own thread.
-    connection.callers.lock().values().for_each(|caller| caller.hang_up());
+    // Calls that wait give up. An effect that has started runs to its end, on its own thread. Where it is
+    // the host that leaves, they are still there to hear that, and to call the next.
+    if !host.state.lock().closed {
+        connection.callers.lock().values().for_each(|caller| caller.hang_up());
+    }
     Ok(())
 }
 

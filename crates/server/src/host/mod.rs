@@ -58,6 +58,8 @@ struct State {
     opened: Option<Result<Operator>>,
     lock: Option<Arc<HomeLock>>,
     leaving: Leaving,
+    /// The kernel starts nothing more, and connections are being ended from this side.
+    closed: bool,
     connections: HashMap<u64, UnixStream>,
     /// Calls that have yet to be answered.
     calls: usize,
@@ -92,6 +94,7 @@ impl Host {
             opened: None,
             lock: None,
             leaving: Leaving::No,
+            closed: false,
             connections: HashMap::new(),
             calls: 0,
             successor: None,
@@ -288,6 +291,7 @@ impl Host {
             endpoint::remove(&self.home);
         }
         operator.iter().for_each(Operator::close);
+        self.state.lock().closed = true;
         // Frames that have arrived are still read and refused; a later one fails to send, and is sent anew.
         self.state.lock().connections.values().for_each(|stream| _ = stream.shutdown(Shutdown::Read));
         self.wait_until(Duration::from_secs(3), |state| state.connections.is_empty() && state.calls == 0);
