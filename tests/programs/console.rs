@@ -120,10 +120,10 @@ fn what_waits_and_what_was_granted_can_each_be_answered_or_revoked() {
     oauth::authorize(&url, &stranger);
     login.see(PROMPT, &["python3"]);
     page.click("Waiting");
-    page.see(&["python3", "ask for effects over HTTP", SHOWN]);
+    page.see(&["python3", "Connect over HTTP", SHOWN]);
     page.review("waiting");
-    page.click("Answer: Let ");
-    login.see(PROMPT, &["ask for effects over HTTP", "Returns to"]);
+    page.click("Answer: Connect");
+    login.see(PROMPT, &["Connect over HTTP", "Returns to"]);
     login.agree("connect");
     wait_until("the consent", || world.run(&["clients"]).stdout.starts_with("approved"));
     page.click("Deny: Run");
@@ -193,6 +193,13 @@ fn first_run_connects_an_agent_and_runs_the_demo_and_the_policy_form_asks_only_t
     login.agree("loosen");
     login.see(PROMPT, &["has changed since it was opened"]);
     assert_eq!(policy(world), json!({}));
+
+    world.set_policy(r#"{"mutation": "deny"}"#);
+    let mut client = world.client();
+    client.assert_refused("list_files", json!({}), "policy_invalid");
+    page.click("Activity");
+    page.see(&["A policy is invalid.", "did you mean"]);
+    page.review("invalid-policy");
 }
 
 #[test]

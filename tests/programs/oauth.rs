@@ -64,7 +64,7 @@ fn the_official_typescript_sdk_discovers_registers_gets_consent_and_calls_a_tool
         let client = scope.spawn(|| output_of(&mut node));
         wait_until("the prompt", || client.is_finished() || world.status()["pending"] == 1);
         if !client.is_finished() {
-            assert_has(&world.approve(""), "Let \"official SDK\" ask for effects over HTTP");
+            assert_has(&world.approve(""), "official SDK (OAuth ");
         }
         client.join().unwrap()
     });

@@ -87,10 +87,20 @@ fn a_store_that_a_restore_replaces_is_set_aside_and_still_opens() {
             world.client().output(super::support::file("list", ".", json!({})));
             planned(world)
         });
-        source.feed(&["backup", &file], PASSPHRASE);
+        source.feed(&["backup", &file], "\u{feff}correct horse\r\n");
         let world = &mut login.world;
         assert_has(&world.feed(&["restore", &file], PASSPHRASE).stderr, "host_running");
         world.kill_host();
+        let mut mistaken = vec![("MELRA_PAYLOAD_KEY", "A".repeat(43), "unset it")];
+        mistaken.extend(
+            keychain.then(|| ("DBUS_SESSION_BUS_ADDRESS", "unix:path=/none".into(), "unlock the keychain")),
+        );
+        for (variable, value, remedy) in mistaken {
+            let usual = world.env.clone();
+            world.env.insert(variable, value.into());
+            assert_has(&world.feed(&["restore", &file], PASSPHRASE).stderr, remedy);
+            world.env = usual;
+        }
         let aside = world.feed(&["restore", &file], PASSPHRASE).json()["setAside"].take();
         assert_eq!(planned(world), theirs);
         world.run(&["stop"]);
@@ -112,4 +122,21 @@ fn a_store_of_each_earlier_format_opens_whole() {
         }
         world.client().output(file("list", ".", json!({})));
     }
+}
+
+#[test]
+fn old_content_that_is_past_its_time_is_overwritten_on_disk() {
+    let world = World::trusting(json!({}));
+    world.put("a.txt", "x".repeat(40_000));
+    world.client().output(file("delete", "a.txt", json!({})));
+    world.run(&["stop"]);
+    let store = world.home.join("kernel.sqlite");
+    let query = "SELECT substr(sealed, 20000, 32) FROM preimages";
+    let piece: Vec<u8> =
+        rusqlite::Connection::open(&store).unwrap().query_row(query, [], |row| row.get(0)).unwrap();
+    let lingers = || fs::read(&store).unwrap().windows(piece.len()).any(|window| window == piece);
+    world.sql("UPDATE preimages SET needed_at = 1");
+    assert!(lingers());
+    assert_eq!(world.run(&["audit", "verify"]).code, 0);
+    wait_until("the pruning", || !lingers());
 }

@@ -19,7 +19,7 @@ const banners = byId("banners", HTMLElement);
  * @param {Status} status
  * @param {Notice} notice
  */
-export function showBanners({ unhingedUntil, paused, pending, clientChannel }, notice) {
+export function showBanners({ unhingedUntil, paused, pending, clientChannel, policyFault }, notice) {
   patch(
     banners,
     host.readOnly &&
@@ -41,6 +41,7 @@ export function showBanners({ unhingedUntil, paused, pending, clientChannel }, n
         countdown(unhingedUntil),
         command(notice, "Turn off", host.endUnhinged, { look: "small" }),
       ),
+    policyFault && banner({ word: "A policy is invalid.", shape: "triangle", tone: "bad" }, policyFault.message),
     paused &&
       banner(
         { word: "Agents are paused.", shape: "pause", tone: "quiet" },

@@ -52,6 +52,7 @@
  * @property {string?} [unhingedUntil]
  * @property {number} pending
  * @property {boolean} clientChannel Some policy lets clients approve their own effects.
+ * @property {Fault} [policyFault]
  * @property {("keychain" | "file" | "environment")?} [keySource]
  * @property {string} home
  */

@@ -75,7 +75,9 @@ pub fn secret(label: &str) -> Result<String> {
     } else {
         io::stdin().lines().next().unwrap_or(Ok(String::new()))
     };
-    line.map_err(|error| Fault::new(Code::InvalidInput, format!("Cannot read the answer: {error}")))
+    let line =
+        line.map_err(|error| Fault::new(Code::InvalidInput, format!("Cannot read the answer: {error}")))?;
+    Ok(line.trim_start_matches('\u{feff}').into())
 }
 
 fn read_line() -> Result<String> {

@@ -11,7 +11,7 @@ use std::{
 
 use age::{DecryptError, Decryptor, Encryptor, scrypt};
 use melra_core::task::Input;
-use melra_protocol::{Code, Fault, Result, Time, task::Status};
+use melra_protocol::{Code, Fault, Result, Time, console::KeySource, task::Status};
 use tempfile::{NamedTempFile, TempDir};
 use zeroize::Zeroizing;
 
@@ -35,7 +35,9 @@ pub(crate) fn write(kernel: &Kernel, path: &Path, passphrase: &str) -> Result<()
     if path.exists() && !is_backup(path) {
         return Err(failed(io::Error::other("something that is not a backup is there already")));
     }
-    let draft = NamedTempFile::new_in(path.parent().unwrap_or(path)).map_err(failed)?;
+    let path = &path.canonicalize().unwrap_or_else(|_| path.into());
+    let draft =
+        NamedTempFile::new_in(path.parent().unwrap_or(path)).map_err(|error| failed(error.kind().into()))?;
     let snapshot = NamedTempFile::new_in(kernel.home.path()).map_err(failed)?;
     kernel.commit(Durability::Synced, |tx| tx.journal(&Entry::BackedUp))?;
     kernel.store.snapshot(snapshot.path())?;
@@ -54,6 +56,20 @@ pub(crate) fn write(kernel: &Kernel, path: &Path, passphrase: &str) -> Result<()
 
 fn is_backup(path: &Path) -> bool {
     path.is_file() && File::open(path).is_ok_and(|file| Decryptor::new(file).is_ok_and(|it| it.is_scrypt()))
+}
+
+/// Refuses a restore after which either the new store or the old would not open.
+fn check_replaceable(home: &Home, key: &Key) -> Result<()> {
+    let refuse = |cause: &str| Err(Fault::new(Code::BackupInvalid, cause));
+    if Key::from_environment()?.is_some_and(|given| given.0 != key.0) {
+        return refuse("MELRA_PAYLOAD_KEY holds another key than the backup's; unset it");
+    }
+    if Store::remembered_source(home) == Some(KeySource::Keychain) && !Key::is_keychain_open(home) {
+        return refuse(
+            "The present store's key is in the keychain, and must be set aside with it; unlock the keychain",
+        );
+    }
+    Ok(())
 }
 
 /// A backup that has been opened and checked, and can take the place of a home's store.
@@ -91,6 +107,7 @@ impl Unpacked {
             .strip_prefix(HEADER.as_bytes())
             .ok_or_else(|| invalid(&"it is not a backup that this version reads"))?;
         let key = Key::parse(key, "The backup's key")?;
+        check_replaceable(home, &key)?;
         let folder = TempDir::with_prefix_in("restoring-", home.path()).map_err(damaged)?;
         let copy = folder.path().join("store");
         home::private()

@@ -95,7 +95,7 @@ impl Gate {
     ) -> Result<Petition> {
         places.retain(|place| self.workspace(&place.settings).is_ok());
         let labels: Vec<String> = places.iter().map(|place| self.describe(place)).collect::<Result<_>>()?;
-        let mut preview = Preview::titled(&format!("Let \"{}\" ask for effects over HTTP", client.name));
+        let mut preview = Preview::titled("Connect over HTTP");
         match labels.as_slice() {
             [] => {
                 let cause = "No folder is open to agents yet; add one under Access in the console";

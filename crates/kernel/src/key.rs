@@ -89,6 +89,11 @@ impl Key {
         }
     }
 
+    pub(crate) fn is_keychain_open(home: &Home) -> bool {
+        let found = entry(home).and_then(|entry| entry.get_password()).map(Zeroizing::new);
+        matches!(found, Ok(_) | Err(keyring::Error::NoEntry))
+    }
+
     pub(crate) fn text(&self) -> Zeroizing<String> {
         Zeroizing::new(URL_SAFE_NO_PAD.encode(*self.0))
     }

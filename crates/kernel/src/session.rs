@@ -31,6 +31,8 @@ pub(crate) struct Session {
     client: Client,
     /// The policy, and the bytes that it was read from.
     loaded: Mutex<Option<(Vec<u8>, Arc<Policy>)>>,
+    /// Why the policy could not be read at the last call.
+    fault: Mutex<Option<Fault>>,
     /// The pair that was last let in, and its row in the store.
     admitted: Mutex<Option<(Pair, OriginId)>>,
 }
@@ -47,7 +49,14 @@ pub(crate) struct Context<'s> {
 impl Session {
     pub fn open(kernel: &Arc<Kernel>, settings: Settings, client: Client) -> Arc<Self> {
         let (loaded, admitted) = Default::default();
-        let session = Arc::new(Self { kernel: kernel.clone(), settings, client, loaded, admitted });
+        let session = Arc::new(Self {
+            kernel: kernel.clone(),
+            fault: Mutex::default(),
+            settings,
+            client,
+            loaded,
+            admitted,
+        });
         let mut sessions = kernel.sessions.lock();
         sessions.retain(|other| other.strong_count() > 0);
         sessions.push(Arc::downgrade(&session));
@@ -56,6 +65,19 @@ impl Session {
 
     /// The policy as its file reads now. While that is invalid, so is every call.
     pub fn policy(&self) -> Result<Arc<Policy>> {
+        let policy = self.reload();
+        let before = std::mem::replace(&mut *self.fault.lock(), policy.as_ref().err().cloned());
+        if before.as_ref() != policy.as_ref().err() {
+            self.kernel.changed();
+        }
+        policy
+    }
+
+    pub fn last_fault(&self) -> Option<Fault> {
+        self.fault.lock().clone()
+    }
+
+    fn reload(&self) -> Result<Arc<Policy>> {
         let (path, bytes) = read_policy(&self.kernel.home, self.settings.policy.as_deref())?;
         let mut loaded = self.loaded.lock();
         if let Some((_, policy)) = loaded.as_ref().filter(|(known, _)| *known == bytes) {

@@ -53,6 +53,9 @@ pub struct KernelStatus {
     pub running: usize,
     /// Whether a connected client's policy lets it approve its own effects.
     pub client_channel: bool,
+    /// A connected client's policy was invalid at its last call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy_fault: Option<Fault>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key_source: Option<KeySource>,
 }

@@ -2,7 +2,7 @@
 
 use std::{thread, time::Duration};
 
-use melra_kernel::gate::Binding;
+use melra_kernel::{gate::Binding, load_policy, workspace_root};
 use melra_protocol::{Code, Fault, Result, access::Access};
 use melra_server::{
     connect::exit_on_signal,
@@ -19,6 +19,7 @@ use crate::{
 /// The host does the serving, for as long as this process stays connected to it.
 pub fn serve(context: &Context, serving: &Serving) -> Result<Exit> {
     exit_on_signal()?;
+    workspace_root(&context.settings, &load_policy(&context.home, context.settings.policy.as_deref())?)?;
     let agent = Binding { settings: context.settings.clone(), tools: environment::tool_sets()?.to_string() };
     let offer = environment::offer(serving.port, Some(agent))?;
     let mut host = context.person()?;

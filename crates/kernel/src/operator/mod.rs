@@ -75,6 +75,7 @@ impl Operator {
             pending: kernel.desk.map(|_| ()).len(),
             running: kernel.flights.count() + self.background_work(),
             client_channel: policies.iter().any(|policy| policy.approval_channel == ApprovalChannel::Client),
+            policy_fault: kernel.sessions().iter().find_map(|session| session.last_fault()),
             key_source: Some(kernel.store.key_source),
         }
     }

@@ -140,6 +140,7 @@ impl Draft {
             file.sync_all()
         };
         home::private().open(&self.path).and_then(write).map_err(|error| home::failed(&self.path, &error))?;
+        kernel.sessions().iter().for_each(|session| drop(session.policy()));
         kernel.commit(Durability::Synced, |tx| {
             tx.journal(&Entry::PolicySaved { policy: &policy, sha256, looser: self.looser })
         })

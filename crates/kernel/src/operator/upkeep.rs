@@ -24,11 +24,12 @@ impl Operator {
     /// Removes the payloads and pre-images that are past their time, and returns how many tasks had any.
     pub fn prune(&self) -> Result<usize> {
         let (kernel, mut total) = (&self.kernel, 0);
-        kernel.commit(Durability::Deferred, |tx| tx.prune_preimages(limits::UNDO_TOTAL_BYTES))?;
+        let preimages =
+            kernel.commit(Durability::Deferred, |tx| tx.prune_preimages(limits::UNDO_TOTAL_BYTES))?;
         while let pruned @ 1.. = kernel.commit(Durability::Deferred, |tx| tx.prune_tasks(BATCH))? {
             total += pruned;
         }
-        if total > 0 {
+        if total + preimages > 0 {
             kernel.store.flush()?;
         }
         Ok(total)

@@ -50,6 +50,11 @@ impl Reader {
         if stored_receipts > verifier.receipts() {
             verifier.problem("the store holds receipts that the journal does not vouch for".into());
         }
-        Ok(verifier.finish(Some(&head), &head.public_key))
+        let mut audit = verifier.finish(Some(&head), &head.public_key);
+        // There is one chain for all workspaces, and its problems name their records.
+        if self.workspace.is_some() && !audit.valid {
+            audit.problems = vec!["the record was altered; `melra audit verify` says where".into()];
+        }
+        Ok(audit)
     }
 }

@@ -128,7 +128,9 @@ impl Store {
             return Err(Fault::new(Code::StoreTooNew, cause).into());
         };
         sql.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
-        sql.set_prepared_statement_cache_capacity(64);
+        // What is deleted or replaced would otherwise linger in the file, for the key to open.
+        sql.pragma_update(None, "secure_delete", true)?;
+        sql.set_prepared_statement_cache_capacity(128);
 
         let transaction = sql.transaction()?;
         pending.iter().try_for_each(|script| transaction.execute_batch(script))?;
@@ -148,6 +150,17 @@ impl Store {
             key,
             key_source,
         })
+    }
+
+    /// Where the key of the home's store is kept, if it has a store that says so.
+    pub fn remembered_source(home: &Home) -> Option<KeySource> {
+        let sql = Connection::open_with_flags(home.store_file(), OpenFlags::SQLITE_OPEN_READ_ONLY).ok()?;
+        source_named(
+            &sql.query_row::<String, _, _>("SELECT value FROM meta WHERE name = 'key_source'", [], |row| {
+                row.get(0)
+            })
+            .ok()?,
+        )
     }
 
     pub fn read<T>(&self, work: impl FnOnce(Db<'_>) -> Stored<T>) -> Result<T> {
@@ -207,11 +220,8 @@ fn unlock(sql: &Connection, home: &Home, given: Option<Key>) -> Stored<(Key, Key
         [],
         |row| row.try_into(),
     )?;
-    let remembered = KeySource::ALL
-        .iter()
-        .find(|known| known.as_str() == source)
-        .ok_or_else(|| damaged("The key's source"))?;
-    let source = if given.is_some() { KeySource::Environment } else { *remembered };
+    let remembered = source_named(&source).ok_or_else(|| damaged("The key's source"))?;
+    let source = if given.is_some() { KeySource::Environment } else { remembered };
     let key = given.map_or_else(|| Key::fetch(home, source), Ok)?;
     let keys = Keys::derive(&key, &salt);
     if check != keys.tag("key check", &[]) {
@@ -222,6 +232,10 @@ fn unlock(sql: &Connection, home: &Home, given: Option<Key>) -> Stored<(Key, Key
         .into());
     }
     Ok((key, keys, source))
+}
+
+fn source_named(word: &str) -> Option<KeySource> {
+    KeySource::ALL.iter().copied().find(|known| known.as_str() == word)
 }
 
 pub(crate) fn damaged(what: impl std::fmt::Display) -> Fault {

@@ -17,14 +17,18 @@ impl Tx<'_> {
     }
 
     /// Drops what is past the age cap, and then the oldest, until at most `total_bytes` are left.
-    pub fn prune_preimages(&self, total_bytes: u64) -> Stored<()> {
-        self.run("DELETE FROM preimages WHERE needed_at < ?", [self.oldest_kept(self.now)?])?;
+    /// Returns how many that was.
+    pub fn prune_preimages(&self, total_bytes: u64) -> Stored<usize> {
+        let mut dropped =
+            self.run("DELETE FROM preimages WHERE needed_at < ?", [self.oldest_kept(self.now)?])?;
         let oldest =
             "DELETE FROM preimages WHERE rowid = (SELECT rowid FROM preimages ORDER BY needed_at LIMIT 1)";
         while self.meta::<i64>("preimage_bytes")?.unwrap_or(0).unsigned_abs() > total_bytes
             && self.run(oldest, [])? > 0
-        {}
-        Ok(())
+        {
+            dropped += 1;
+        }
+        Ok(dropped)
     }
 }
 

@@ -38,18 +38,10 @@ impl Tx<'_> {
         );
         let due = self.ids(&query, (self.now.millis() - days.get() * DAY_MS, limit))?;
         if !due.is_empty() {
-            self.shredding(|| due.iter().try_for_each(|id| self.prune(*id)))?;
+            due.iter().try_for_each(|id| self.prune(*id))?;
             self.journal(&Entry::Pruned { tasks: due.len() })?;
         }
         Ok(due.len())
-    }
-
-    /// Has SQLite overwrite what `work` deletes. Otherwise it lingers in the file, for the key to open.
-    pub(super) fn shredding<T>(&self, work: impl FnOnce() -> Stored<T>) -> Stored<T> {
-        self.sql.pragma_update(None, "secure_delete", true)?;
-        let done = work();
-        self.sql.pragma_update(None, "secure_delete", false)?;
-        done
     }
 
     fn prune(&self, id: Id) -> Stored<()> {

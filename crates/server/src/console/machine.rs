@@ -21,6 +21,15 @@ pub(super) fn absolute(path: PathBuf) -> Result<PathBuf> {
     })
 }
 
+pub(super) fn folder(typed: PathBuf) -> Result<PathBuf> {
+    let path = absolute(typed)?;
+    if path.is_dir() {
+        Ok(path)
+    } else {
+        Err(Fault::new(Code::InvalidInput, format!("There is no folder {}", path.display())))
+    }
+}
+
 pub(super) fn save(path: PathBuf, text: &str) -> Result<()> {
     let path = absolute(path)?;
     fs::write(&path, text)
@@ -32,7 +41,7 @@ pub(super) fn clients(host: &Host, project: Option<PathBuf>) -> Result<Setup> {
         user_home: absolute("~".into())?,
         melra_home: host.home.path().into(),
         program: melra()?,
-        project: project.map(absolute).transpose()?,
+        project: project.map(folder).transpose()?,
         policy: None,
         tools: "everyday".into(),
     })

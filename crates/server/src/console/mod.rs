@@ -216,7 +216,7 @@ fn act(host: &Host, operator: &Operator, desktop: &impl Desktop, call: Call) -> 
         }
         json(saving)
     };
-    let settings_in = |typed| machine::absolute(typed).map(|folder| environment::settings_in(folder, None));
+    let settings_in = |typed| machine::folder(typed).map(|folder| environment::settings_in(folder, None));
     match call {
         Call::ShowPrompt { id } => operator.question(id).map(ask),
         Call::Deny { id } => json(operator.deny(id, None)?),
