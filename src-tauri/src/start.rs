@@ -54,8 +54,13 @@ impl Opener {
     /// Opens the store, and then the HTTP server. A failure of either is shown in the console.
     pub fn open(&self) {
         let supervisor = environment::program("melra").unwrap_or_else(|| "/usr/bin/melra".into());
-        let opened =
-            self.host.open(|on_job_end| melra_adapters::standard(supervisor, on_job_end), self.named.clone());
+        let host = self.host.clone();
+        let more =
+            [melra_browser::adapter(), melra_computer::adapter(move || host.status().kernel.pending > 0)];
+        let opened = self.host.open(
+            |on_job_end| melra_adapters::standard(supervisor, on_job_end).with(more),
+            self.named.clone(),
+        );
         let agent = self.named.clone().map(|settings| Binding { settings, tools: "kernel,everyday".into() });
         if let Err(fault) = opened.and_then(|()| self.host.serve_http(environment::offer(None, agent))) {
             eprintln!("melra-desktop: {fault}");

@@ -18,6 +18,7 @@ const fn label(window: Window) -> &'static str {
 /// Opens a window or brings it forward. It waits for the main thread, so it must not be called there.
 pub fn show(app: &AppHandle, window: Window) {
     let _making = MAKING.lock();
+    let _change = melra_computer::changing_windows();
     let page =
         |file: &str| WebviewWindowBuilder::new(app, label(window), WebviewUrl::App(file.into())).center();
     let shown = match (app.get_webview_window(label(window)), window) {
@@ -29,7 +30,7 @@ pub fn show(app: &AppHandle, window: Window) {
             .build()
             .map(drop),
         (None, Window::Prompt) => page("prompt.html")
-            .title("MELRA approval")
+            .title(melra_computer::PROMPT_TITLE)
             .inner_size(680.0, 660.0)
             .min_inner_size(520.0, 420.0)
             .always_on_top(true)
@@ -52,6 +53,7 @@ pub fn open(app: &AppHandle, window: Window) {
 pub fn close_prompt(app: &AppHandle) {
     let _making = MAKING.lock();
     let Some(prompt) = app.get_webview_window(label(Window::Prompt)) else { return };
+    let _change = melra_computer::changing_windows();
     let (sender, destroyed) = std::sync::mpsc::channel();
     prompt.on_window_event(move |event| {
         if matches!(event, tauri::WindowEvent::Destroyed) {

@@ -294,3 +294,46 @@ fn over_http_the_console_is_live_read_only_and_redacted() {
     page.visit(&server.url);
     await_rows(&page, 4);
 }
+
+#[test]
+fn a_click_is_shown_marked_in_the_prompt_and_the_receipt_and_a_pause_takes_the_page_offline() {
+    let beating = "<h1>Checkout</h1><button>Pay now</button><script>setInterval(() => \
+        fetch('/beat').then(() => fetch('/missed-' + (self.missed ?? 'none')), () => self.missed = 'some'), 50)</script>";
+    let site = Site::serve(&[("/", beating)]);
+    let (page, login) = app(World::new().under(json!({"approvalWaitMs": 80_000, "allowedDomains": []})));
+    let mut client = login.world.visitor(&site);
+    let call = client.begin("browser_click", json!({"target": {"role": "button", "name": "Pay now"}}));
+    login.see(PROMPT, &["Click button", "Pay now", "Screenshot"]);
+    login.agree("click");
+    assert_eq!(client.finish(&call).unwrap()["status"], "verified_success");
+    login.await_no_prompt();
+
+    let pink_pixels = "const picture = document.querySelector('[aria-label=\"Selected task\"] img');
+        if (!picture?.naturalWidth) return null;
+        const pen = new OffscreenCanvas(picture.naturalWidth, picture.naturalHeight).getContext('2d');
+        pen.drawImage(picture, 0, 0);
+        const { data } = pen.getImageData(0, 0, picture.naturalWidth, picture.naturalHeight);
+        return data.filter((red, at) => at % 4 == 0 && red > data[at + 1] + 50).length";
+    page.click("Activity");
+    page.click("browser.click");
+    wait_until("the mark", || page.script(pink_pixels).as_u64() > Some(500));
+    page.review("click");
+    client.output(browser("screenshot", json!({})));
+    page.click("browser.screenshot");
+    wait_until("the screenshot, which has no mark", || {
+        page.script(pink_pixels).as_u64().is_some_and(|pink| pink < 200)
+    });
+
+    assert!(!site.heard().contains("/missed-some"));
+    page.click("Pause all agents");
+    page.see(&["Agents are paused."]);
+    wait_until("the page to fall silent", || {
+        let before = site.heard().len();
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        site.heard().len() == before
+    });
+    page.click("Resume");
+    wait_until("a beat that the page missed", || {
+        client.attempt("browser_read", json!({})).is_ok() && site.heard().contains("/missed-some")
+    });
+}

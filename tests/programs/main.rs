@@ -6,9 +6,13 @@
 
 mod allowances;
 mod approval;
+mod browser;
+mod browser_guards;
+mod browser_sessions;
 mod cli;
 mod coding_day;
 mod commands;
+mod computer;
 mod connect;
 mod console;
 mod desktop;

@@ -108,7 +108,11 @@ fn tool_lists_are_small_plain_and_truthful() {
                 "melra_workflow_status",
             ][..],
         ),
-        ("everyday", 12_000, &["read_file", "list_files", "search_files", "job_output"]),
+        (
+            "everyday",
+            12_000,
+            &["read_file", "list_files", "search_files", "job_output", "browser_read", "browser_screenshot"],
+        ),
     ] {
         let mut world = World::new();
         world.env.insert("MELRA_TOOLS", set.into());

@@ -135,7 +135,7 @@ fn old_content_that_is_past_its_time_is_overwritten_on_disk() {
     let piece: Vec<u8> =
         rusqlite::Connection::open(&store).unwrap().query_row(query, [], |row| row.get(0)).unwrap();
     let lingers = || fs::read(&store).unwrap().windows(piece.len()).any(|window| window == piece);
-    world.sql("UPDATE preimages SET needed_at = 1");
+    world.sql("UPDATE preimages SET needed_at = needed_at - 31 * 86400000");
     assert!(lingers());
     assert_eq!(world.run(&["audit", "verify"]).code, 0);
     wait_until("the pruning", || !lingers());

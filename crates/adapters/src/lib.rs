@@ -1,6 +1,7 @@
 //! The adapters. Each performs one permitted operation, and knows nothing of policy or of the store.
 
 mod files;
+mod no_computer;
 mod os;
 pub mod sandbox;
 mod system;
@@ -8,7 +9,10 @@ mod terminal;
 
 use std::{path::PathBuf, sync::Arc};
 
+pub use files::transfer;
 use melra_kernel::adapter::Adapters;
+
+pub use self::no_computer::no_computer;
 
 /// The adapters that every host has.
 ///

@@ -15,7 +15,7 @@ impl Adapter for System {
             RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()),
         );
         Ok(output! {
-            "platform": match std::env::consts::OS { "macos" => "darwin", "windows" => "win32", other => other },
+            "platform": melra_protocol::operation::platform(),
             "release": sysinfo::System::kernel_version().unwrap_or_default(),
             "architecture": match std::env::consts::ARCH { "x86_64" => "x64", "aarch64" => "arm64", "x86" => "ia32", other => other },
             "hostname": sysinfo::System::host_name().unwrap_or_default(),

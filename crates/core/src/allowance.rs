@@ -34,7 +34,7 @@ impl<'a> Candidate<'a> {
                 (guards && class.traits.is_empty() && class.effect != Effect::Destructive)
                     .then_some(Self::Command(launch, program))
             }
-            Operation::System(_) => None,
+            Operation::Browser(_) | Operation::Computer(_) | Operation::System(_) => None,
         }
     }
 

@@ -9,7 +9,7 @@ use melra_protocol::{
 };
 use serde_json::{Value, json};
 
-use crate::{classify::Located, command, policy::allowed_commands};
+use crate::{classify::Located, command, destination::Destination, policy::allowed_commands};
 
 /// Each way in which `new` may allow what `old` does not. What cannot be shown to be narrower is listed.
 pub fn loosened(old: &Policy, new: &Policy) -> Vec<String> {
@@ -118,8 +118,21 @@ pub fn remedy(file: &mut Output, blocked: Blocked<'_>) -> Option<String> {
             list(file, "extraCommands")?.push(command::name(given).into());
             Some(format!("Add \"{}\" to extraCommands", command::name(given)))
         }
+        ("browser_domain_not_allowed", Operation::Browser(browser)) => {
+            let destination = Destination::of(browser.opens()?).ok()?;
+            if destination.local_addresses().is_some() {
+                file.insert("allowLocalhost".into(), true.into());
+                return Some("Turn on allowLocalhost".into());
+            }
+            list(file, "allowedDomains")?.push(destination.host().into());
+            Some(format!("Add \"{}\" to allowedDomains", destination.host()))
+        }
         ("capability_not_granted" | "capability_expired" | "capability_policy_version_mismatch", _) => {
             let capability = request.operation.capability();
+            // What is missing may be the right to look at a file that it names, which is not offered.
+            if rule == "capability_not_granted" && subject != capability {
+                return None;
+            }
             let targets = match located.paths.as_slice() {
                 [] => vec![target.to_owned()],
                 [root] if located.descends && root == "." => vec!["*".into()],

@@ -52,7 +52,12 @@ pub struct Classification {
 pub fn classify(operation: &Operation, located: &Located) -> Classification {
     let plain = |effect| command::Class { effect, traits: Vec::new(), rule: None };
     let (class, target) = match operation {
+        Operation::Computer(asked) => (plain(crate::computer::effect(asked)), crate::computer::target(asked)),
         Operation::System(_) => (plain(Effect::Read), "local-system".to_owned()),
+        Operation::Browser(browser) => (
+            command::Class { traits: vec![Trait::Network], ..plain(crate::browser::effect(browser.action)) },
+            crate::browser::target(browser),
+        ),
         Operation::File(file) => (plain(file_effect(file.action)), file.path.to_string()),
         Operation::Terminal(terminal) if terminal.action.launches() => {
             let given = terminal.command.as_deref().unwrap_or_default();
@@ -67,6 +72,8 @@ pub fn classify(operation: &Operation, located: &Located) -> Classification {
     };
     let risk = match class.effect {
         Effect::Read => Risk::Low,
+        // Input can do whatever the program that gets it can.
+        _ if matches!(operation, Operation::Computer(_)) => Risk::High,
         Effect::Mutate if !located.guarded && !class.traits.contains(&Trait::PackageInstall) => Risk::Medium,
         _ => Risk::High,
     };

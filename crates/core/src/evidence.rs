@@ -21,6 +21,7 @@ pub trait Disk {
 /// The evidence that an operation gets when its request names none.
 pub fn derive(operation: &Operation) -> Vec<Predicate> {
     match operation {
+        Operation::Computer(asked) => crate::computer::evidence(asked),
         Operation::File(file) => {
             let exists = |path: &Text<1, 4096>| Predicate::FileExists { path: path.clone() };
             let absent = Predicate::FileAbsent { path: file.path.clone() };
@@ -31,6 +32,7 @@ pub fn derive(operation: &Operation) -> Vec<Predicate> {
                 _ => Vec::new(),
             }
         }
+        Operation::Browser(browser) => crate::browser::evidence(browser),
         Operation::Terminal(terminal) if terminal.action == TerminalAction::Send => {
             vec![Predicate::is_true("sent")]
         }

@@ -6,8 +6,11 @@
 pub mod allowance;
 pub mod amendment;
 pub mod breaker;
+mod browser;
 pub mod classify;
 pub mod command;
+pub mod computer;
+pub mod destination;
 pub mod evidence;
 pub mod guarded;
 mod pattern;

@@ -81,6 +81,13 @@ fn rule(policy: &Policy, case: Case<'_>) -> Result<(Outcome, &'static str), Deni
         deny(format!("trait_denied:{denied}"), format!("The policy's deniedTraits lists `{denied}`."))?;
     }
     check_command(policy, case).map_err(critical)?;
+    if let Operation::Browser(browser) = &request.operation {
+        crate::browser::check_domain(policy, browser).map_err(|refusal| Denial {
+            reason: "browser_domain_not_allowed".into(),
+            detail: format!("{refusal}."),
+            risk: Some(Risk::High),
+        })?;
+    }
     if class.effect == Effect::Read {
         // Only the sandbox makes a command a read in fact.
         let unconfined = located.job.is_none()
@@ -114,6 +121,10 @@ fn check_grants(policy: &Policy, case: Case<'_>) -> Result<(), Denial> {
             class.effect,
             if located.descends { &beneath } else { target },
         )?;
+    }
+    // A page can show the agent a file that it was given.
+    if matches!(case.request.operation, Operation::Browser(_)) {
+        located.paths.iter().try_for_each(|path| granted(policy, case, "file.read", Effect::Read, path))?;
     }
     let writes = matches!(&case.request.operation, Operation::File(file) if file.action == FileAction::Write);
     for (predicate, path) in case.evidence_paths {

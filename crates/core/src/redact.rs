@@ -41,6 +41,9 @@ const SENSITIVE_KEYS: [&str; 25] = [
 /// Fields of a request that hold typed input or text to look for.
 const SENSITIVE_INPUT: [&str; 2] = ["input", "pattern"];
 
+/// Fields of a result that hold text from the person's screen.
+const SCREEN_TEXT: [&str; 3] = ["element", "elements", "windowTitle"];
+
 fn compile(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the built-in patterns are valid")
 }
@@ -90,10 +93,18 @@ pub struct Redactor {
 impl Redactor {
     pub fn object(&mut self, fields: &Output) -> Output {
         let redacted = fields.iter().map(|(key, value)| {
-            let sensitive =
-                SENSITIVE_KEYS.iter().chain(&SENSITIVE_INPUT).any(|name| key.eq_ignore_ascii_case(name));
+            let sensitive = SENSITIVE_KEYS
+                .iter()
+                .chain(&SENSITIVE_INPUT)
+                .chain(&SCREEN_TEXT)
+                .any(|name| key.eq_ignore_ascii_case(name));
             let value = match value {
                 _ if sensitive => self.blank(value),
+                _ if fields.contains_key("untrustedContent")
+                    && crate::browser::PAGE_FIELDS.contains(&key.as_str()) =>
+                {
+                    self.blank(value)
+                }
                 Value::String(url) if key == "url" => self.url(url).into(),
                 other => self.value(other),
             };

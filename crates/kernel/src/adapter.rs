@@ -53,6 +53,9 @@ pub trait Adapter: Send + Sync {
         0
     }
 
+    /// Authority has been taken away. Whatever acts between effects, such as an open page, stops until the next.
+    fn restrain(&self) {}
+
     /// Ends all background work.
     fn shut_down(&self) {}
 }
@@ -72,6 +75,14 @@ pub trait Observer: Send + Sync {
 pub struct Adapters {
     pub adapters: Vec<Arc<dyn Adapter>>,
     pub observer: Arc<dyn Observer>,
+}
+
+impl Adapters {
+    #[must_use]
+    pub fn with(mut self, more: impl IntoIterator<Item = Arc<dyn Adapter>>) -> Self {
+        self.adapters.extend(more);
+        self
+    }
 }
 
 /// An operation that has not been permitted yet.

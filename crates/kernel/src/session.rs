@@ -219,6 +219,15 @@ impl Session {
                 preview.list(label, paths.iter().map(|path| path.as_str()));
             }
         }
+        let browser = &self.settings.browser;
+        let files = [&browser.executable, &browser.profile, &browser.har_path, &browser.har_replay]
+            .into_iter()
+            .flatten();
+        let named: Vec<_> =
+            files.map(|path| path.display().to_string()).chain(browser.cdp_endpoint.clone()).collect();
+        if !named.is_empty() {
+            preview.list("Its browser uses", named);
+        }
         if std::env::home_dir().is_some_and(|home| home.starts_with(&pair.workspace)) {
             preview.warn("This takes in your whole home folder, with any keys and passwords in it.");
         }

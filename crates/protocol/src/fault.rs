@@ -133,6 +133,33 @@ codes! {
     UndoUnavailable = "undo_unavailable", "Restore it from version control or a backup.";
     UndoConflict = "undo_conflict", "Undoing would lose the later change; undo that first, or edit by hand.";
 
+    ComputerUseUnavailable = "computer_use_unavailable", "`melra doctor` reports on the computer.";
+    ComputerElementsUnavailable = "computer_elements_unavailable", "Give the target a `name` alone, or use coordinates.";
+    ComputerOcrUnavailable = "computer_ocr_unavailable", "Use coordinates, or have tesseract installed.";
+    ComputerClickRequiresCoordinates = "computer_click_requires_coordinates", "Give `x` and `y`, or `target`.";
+    ComputerMoveRequiresCoordinates = "computer_move_requires_coordinates", "Give `x` and `y`, or `target`.";
+    ComputerDragRequiresCoordinates = "computer_drag_requires_coordinates", "Give `x` and `y`, or `target`.";
+    ComputerDragRequiresDestination = "computer_drag_requires_destination", "Give `toX` and `toY`.";
+    ComputerTypeRequiresText = "computer_type_requires_text", "Give `text`.";
+    ComputerKeyNotAllowed = "computer_key_not_allowed", "Use the key action, with one of the keys that it lists.";
+    ComputerNormalizedCoordinatesOutOfRange = "computer_normalized_coordinates_out_of_range", "Set coordinateSpace to pixel to give pixels.";
+    ComputerPointOffScreen = "computer_point_off_screen", "inspect lists the monitors.";
+    ComputerTargetNotFound = "computer_target_not_found", "inspect lists the elements.";
+    ComputerTargetAmbiguous = "computer_target_ambiguous", "Add a role, give the whole name, or use coordinates.";
+    ComputerTargetConfidenceTooLow = "computer_target_confidence_too_low", "Take a screenshot, and use coordinates.";
+    ComputerTargetNotPositional = "computer_target_not_positional", "Click the target first, then send the keys without one.";
+    ComputerTargetConflictsWithCoordinates = "computer_target_conflicts_with_coordinates", "Give one or the other.";
+    ComputerTargetRequiresRoleOrName = "computer_target_requires_role_or_name", "Give `role`, `name` or both.";
+    ComputerWindowNotFound = "computer_window_not_found", "Take a screenshot to see what is open.";
+    ComputerWindowProtected = "computer_window_protected", "MELRA's windows, panels, trays and notifications are out of agents' reach.";
+    ComputerWindowCovered = "computer_window_covered", "Take a screenshot to see what is in the way.";
+    ComputerFocusMoved = "computer_focus_moved", "Look at the screen, then ask again.";
+    ComputerApprovalPending = "computer_approval_pending", "Ask again once they have answered.";
+    ComputerSecureInputActive = "computer_secure_input_active", "Ask again once the person has dealt with it.";
+    ComputerInputBusy = "computer_input_busy", "Tell the person, then ask again.";
+    ComputerHelperFailed = "computer_helper_failed", "Look at the screen before trying again.";
+    ComputerHelperTimeout = "computer_helper_timeout", "Raise timeoutMs if it needs longer.";
+
     CwdOutsideWorkspace = "cwd_outside_workspace", "Use a folder inside the workspace.";
     EnvironmentVariableNotAllowed = "environment_variable_not_allowed", "Use a name without `=` or NUL.";
     TerminalCommandNotFound = "terminal_command_not_found", "Give the program alone in `command` and its arguments in `args`; there is no shell.";
@@ -146,6 +173,37 @@ codes! {
     TerminalTooManyJobs = "terminal_too_many_jobs", "Stop one first.";
     TerminalPortUnavailable = "terminal_port_unavailable", "Choose a free port.";
     TerminalSandboxFailed = "terminal_sandbox_failed", "Nothing ran. `melra doctor` reports on the sandbox.";
+
+    BrowserNotFound = "browser_not_found", "Install Chrome, Chromium or Edge, or name one in MELRA_BROWSER.";
+    BrowserSettingsInvalid = "browser_settings_invalid", "Correct the variable, and start the client again.";
+    BrowserStartFailed = "browser_start_failed", "Check that it runs, and that no other browser has its profile open.";
+    BrowserClosed = "browser_closed", "Open the page again.";
+    BrowserFailed = "browser_failed", "Look at the page, then try again.";
+    BrowserTimeout = "browser_timeout", "It may have taken effect: look at the page first. A tab that hangs can be closed.";
+    BrowserNavigationFailed = "browser_navigation_failed", "Check the URL, and that its server is running.";
+    BrowserProtocolNotAllowed = "browser_protocol_not_allowed", "Give a URL that starts with http:// or https://.";
+    BrowserUrlCredentialsNotAllowed = "browser_url_credentials_not_allowed", "Use the site's login form.";
+    BrowserDomainNotAllowed = "browser_domain_not_allowed", "The person can add it there.";
+    BrowserPrivateDestinationBlocked = "browser_private_destination_blocked", "The browser cannot go there.";
+    BrowserTabNotFound = "browser_tab_not_found", "Open a page, or list the tabs.";
+    BrowserTooManyTabs = "browser_too_many_tabs", "Close one first.";
+    BrowserTargetNotFound = "browser_target_not_found", "Inspect the page, or wait for the element.";
+    BrowserTargetAmbiguous = "browser_target_ambiguous", "Give one of those selectors alone as the target.";
+    BrowserTargetUnusable = "browser_target_unusable", "Look at the page, then try again.";
+    BrowserWaitTimeout = "browser_wait_timeout", "Inspect the page, or raise timeoutMs.";
+    BrowserKeyUnknown = "browser_key_unknown", "Give one character or a name such as Enter, ArrowDown or Control+a.";
+    BrowserActionRequiresTarget = "browser_action_requires_target", "Give `target`.";
+    BrowserTargetRequiresRoleSelectorOrText = "browser_target_requires_role_selector_or_text", "Give each target a `role`, a `selector` or `text`.";
+    BrowserNavigateRequiresUrl = "browser_navigate_requires_url", "Give `url`.";
+    BrowserTypeRequiresValue = "browser_type_requires_value", "Give `value`.";
+    BrowserFillFormRequiresFields = "browser_fill_form_requires_fields", "Give `fields`.";
+    BrowserSelectRequiresValues = "browser_select_requires_values", "Give `values`.";
+    BrowserPressRequiresKey = "browser_press_requires_key", "Give `key`.";
+    BrowserTabSwitchRequiresTabIndex = "browser_tab_switch_requires_tab_index", "Give `tabIndex`.";
+    BrowserWaitRequiresTargetUrlContainsOrValue = "browser_wait_requires_target_url_contains_or_value", "Give `target`, `urlContains` or `value`.";
+    BrowserUploadRequiresFilePaths = "browser_upload_requires_file_paths", "Give `filePaths`.";
+    BrowserUploadOutsideWorkspace = "browser_upload_outside_workspace", "Use a path inside the workspace.";
+    BrowserUploadRequiresRegularFile = "browser_upload_requires_regular_file", "Name each file itself.";
 }
 
 /// An error: a stable code, its cause, and what to do next.

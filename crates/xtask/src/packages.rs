@@ -5,7 +5,16 @@ use std::process::Command;
 use crate::{Outcome, step};
 
 pub const HEADLESS: &[&str] = &["gcc", "libc6-dev", "bubblewrap"];
-pub const DESKTOP: &[&str] = &["pkg-config", "libwebkit2gtk-4.1-dev", "libayatana-appindicator3-1"];
+pub const DESKTOP: &[&str] = &[
+    "pkg-config",
+    "libwebkit2gtk-4.1-dev",
+    "libclang-dev",
+    "libegl-dev",
+    "libgbm-dev",
+    "libpipewire-0.3-dev",
+    "libxkbcommon-dev",
+    "libayatana-appindicator3-1",
+];
 pub const BUNDLE: &[&str] = &["dpkg-dev"];
 pub const TESTS: &[&str] = &[
     "xvfb",
@@ -17,6 +26,10 @@ pub const TESTS: &[&str] = &[
     "gnome-keyring",
     "dunst",
     "at-spi2-core",
+    "python3-gi",
+    "gir1.2-gtk-3.0",
+    "tesseract-ocr",
+    "x11-xserver-utils",
     "fonts-dejavu-core",
     "git",
     "python3-pytest",
@@ -24,6 +37,8 @@ pub const TESTS: &[&str] = &[
     "chromium",
     "chromium-driver",
     "procps",
+    "openssl",
+    "iproute2",
     "nodejs",
     "npm",
 ];

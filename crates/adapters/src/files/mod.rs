@@ -13,6 +13,7 @@ mod read;
 pub(crate) mod resolve;
 mod search;
 mod snapshot;
+pub mod transfer;
 mod walk;
 
 use std::{path::Path, sync::Arc};

@@ -7,15 +7,19 @@ use melra_kernel::{adapter::Confinement, load_policy, workspace_root};
 use melra_protocol::{
     Output, Result, VERSION,
     console::{HostStatus, KeySource, SandboxReport},
+    operation::Kind,
     output,
     policy::{ApprovalChannel, Policy},
 };
-use melra_server::{environment, socket::HostCall};
+use melra_server::{
+    environment,
+    socket::{AgentCall, HostCall},
+};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    context::{Context, Exit, own_program, print},
+    context::{Context, Exit, as_agent, own_program, print},
     mcp_client::McpClient,
 };
 
@@ -79,8 +83,8 @@ pub fn examine(context: &Context) -> (Output, Exit) {
             }),
         ),
         ("sqlite", found(&store, |_| Finding::Pass(home.store_file().display().to_string()))),
-        ("browser", Finding::Warn("this version has no browser effects".into())),
-        ("computer", Finding::Warn("this version has no computer effects".into())),
+        ("browser", readiness(context, Kind::Browser)),
+        ("computer", readiness(context, Kind::Computer)),
         ("policy", found(&policy, |_| policy_place(context, &confinement.workspace))),
         (
             "host",
@@ -118,6 +122,14 @@ fn handshake(unhinged: bool) -> Result<(usize, Value), String> {
         Ok(client.call("melra_capabilities", &json!({}))?.map(|capabilities| (listed, capabilities)))
     };
     shake().unwrap_or_else(|fault: melra_protocol::Fault| Err(fault.to_string()))
+}
+
+/// The host says, since the display and the programs that count are its own.
+fn readiness(context: &Context, kind: Kind) -> Finding {
+    let asked = context
+        .agent(context.settings.clone())
+        .and_then(|host| host.call(as_agent(AgentCall::Readiness(kind))));
+    asked.unwrap_or_else(|fault| Err(fault.to_string())).map_or_else(Finding::Warn, Finding::Pass)
 }
 
 fn guardrails(policy: &Policy, unhinged: bool, posture: &Value) -> Finding {

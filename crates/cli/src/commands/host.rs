@@ -51,7 +51,8 @@ fn start(context: &Context) -> Result<Arc<Host>> {
     if context.home.lock_desktop()?.is_none() || !host.acquire()? {
         return Err(Fault::new(Code::HostRunning, "Another host serves this home"));
     }
-    host.open(|on_job_end| melra_adapters::standard(supervisor, on_job_end), None)?;
+    let more = [melra_browser::adapter(), melra_adapters::no_computer()];
+    host.open(|on_job_end| melra_adapters::standard(supervisor, on_job_end).with(more), None)?;
     host.listen()?;
     Ok(host)
 }

@@ -73,6 +73,7 @@ impl Operator {
                 tx.allowances(Time::now())?.into_iter().filter(|it| affected(&it.client, &it.workspace));
             held.try_for_each(|allowance| tx.revoke(allowance.id))
         })?;
+        self.restrain();
         for status in [Status::Running, Status::AwaitingApproval] {
             for id in kernel.store.read(|db| db.open_tasks(status))? {
                 let task = kernel.store.read(|db| db.task(id));

@@ -95,15 +95,26 @@ impl Operator {
         self.kernel.modes.lock().paused = paused;
         if paused {
             self.kernel.flights.cancel_all();
+            self.restrain();
         }
         self.kernel.changed();
         self.kernel.commit(Durability::Synced, |tx| tx.set_paused(paused))
     }
 
     pub fn end_unhinged(&self) -> Result<()> {
-        if self.kernel.modes.lock().unhinged_until.take().is_none() {
+        self.end_unhinged_if(|_| true)
+    }
+
+    /// Does what is left to do once unhinged mode has run out by itself.
+    pub fn notice_expiry(&self) -> Result<()> {
+        self.end_unhinged_if(|until| until <= Time::now())
+    }
+
+    fn end_unhinged_if(&self, ends: impl Fn(Time) -> bool) -> Result<()> {
+        if self.kernel.modes.lock().unhinged_until.take_if(|until| ends(*until)).is_none() {
             return Ok(());
         }
+        self.restrain();
         self.kernel.changed();
         self.kernel.commit(Durability::Deferred, |tx| tx.journal(&Entry::UnhingedOff))
     }
@@ -126,6 +137,10 @@ impl Operator {
         kernel.signal.notify();
         kernel.signal.wait(None, || kernel.flights.count() == 0);
         kernel.adapters.adapters.iter().for_each(|adapter| adapter.shut_down());
+    }
+
+    fn restrain(&self) {
+        self.kernel.adapters.adapters.iter().for_each(|adapter| adapter.restrain());
     }
 
     fn background_work(&self) -> usize {

@@ -26,9 +26,9 @@ pub(super) fn perform(
         }
     };
     note(context, &started.task, performed.as_ref().err());
-    // A mutation that crashed midway, or a command that the host's own stop cut short, has no known
+    // A mutation that crashed midway, or any but a file change that the host's own stop cut short, has no known
     // outcome. It is left on record as running, for recovery.
-    let cut_short = adapter.kind() == Kind::Terminal && context.kernel.modes.lock().stopping;
+    let cut_short = adapter.kind() != Kind::File && context.kernel.modes.lock().stopping;
     match &performed {
         _ if started.task.is_repeatable() => {}
         Err(crash) if crash.code == Code::AdapterCrashed => return Err(crash.clone()),

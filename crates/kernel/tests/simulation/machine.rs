@@ -119,7 +119,7 @@ impl Adapter for Simulated {
         let (name, fails) = match permit.operation() {
             Operation::File(file) => (file.path.to_string(), false),
             Operation::Terminal(command) => (command.args[0].to_string(), command.args.len() > 1),
-            Operation::System(_) => unreachable!("no model has one"),
+            _ => unreachable!("no model has one"),
         };
         let mut state = self.0.state.lock().unwrap();
         state.pass(format!("before {name}"));

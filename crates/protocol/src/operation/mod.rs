@@ -1,8 +1,18 @@
 //! The typed effects that an agent can ask for.
 
+mod browser;
+mod computer;
 mod file;
 mod terminal;
 
+pub use browser::{
+    BrowserAction, BrowserOperation, ElementState, FormField, MaxChars, PageTarget, ScrollDirection, Typed,
+    UrlText,
+};
+pub use computer::{
+    ComputerAction, ComputerCapabilities, ComputerKey, ComputerOperation, ComputerTarget, Coordinate,
+    CoordinateSpace, platform,
+};
 pub use file::{Edit, Encoding, FileAction, FileOperation};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +22,7 @@ use crate::{Digest, Id};
 
 words! {
     /// A family of operations, served by one adapter.
-    Kind { File = "file", Terminal = "terminal", System = "system" }
+    Kind { File = "file", Terminal = "terminal", Browser = "browser", Computer = "computer", System = "system" }
 }
 
 impl Kind {
@@ -21,6 +31,8 @@ impl Kind {
         match self {
             Self::File => FileAction::ALL.iter().map(|action| action.as_str()).collect(),
             Self::Terminal => TerminalAction::ALL.iter().map(|action| action.as_str()).collect(),
+            Self::Browser => BrowserAction::ALL.iter().map(|action| action.as_str()).collect(),
+            Self::Computer => ComputerAction::ALL.iter().map(|action| action.as_str()).collect(),
             Self::System => SystemAction::ALL.iter().map(|action| action.as_str()).collect(),
         }
     }
@@ -31,12 +43,16 @@ impl Kind {
 pub enum Operation {
     File(FileOperation),
     Terminal(TerminalOperation),
+    Browser(Box<BrowserOperation>),
+    Computer(ComputerOperation),
     System(SystemOperation),
 }
 
 deserialize_tagged!(Operation, "kind", {
     "file" => Operation::File,
     "terminal" => |operation: TerminalOperation| Operation::Terminal(operation.with_default_timeout()),
+    "browser" => Operation::Browser,
+    "computer" => Operation::Computer,
     "system" => Operation::System,
 });
 
@@ -45,6 +61,8 @@ impl Operation {
         match self {
             Self::File(_) => Kind::File,
             Self::Terminal(_) => Kind::Terminal,
+            Self::Browser(_) => Kind::Browser,
+            Self::Computer(_) => Kind::Computer,
             Self::System(_) => Kind::System,
         }
     }
@@ -53,6 +71,8 @@ impl Operation {
         match self {
             Self::File(operation) => operation.action.as_str(),
             Self::Terminal(operation) => operation.action.as_str(),
+            Self::Browser(operation) => operation.action.as_str(),
+            Self::Computer(operation) => operation.action.as_str(),
             Self::System(operation) => operation.action.as_str(),
         }
     }

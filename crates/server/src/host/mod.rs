@@ -262,6 +262,8 @@ impl Host {
         loop {
             on_change();
             let (operator, status) = (self.operator().ok(), self.status().kernel);
+            // The mode has ended whether or not that can be recorded.
+            _ = operator.as_ref().map(Operator::notice_expiry);
             let (leaving, connected) = {
                 let state = self.state.lock();
                 (state.leaving, !state.connections.is_empty())

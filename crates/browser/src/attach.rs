@@ -1,0 +1,50 @@
+//! Reaching a browser that the person started with `--remote-debugging-port`.
+
+use std::{
+    io::{self, BufReader, Read, Write},
+    net::TcpStream,
+};
+
+use melra_core::destination::Destination;
+use serde_json::Value;
+use tungstenite::{
+    Message, WebSocket,
+    protocol::{Role, WebSocketConfig},
+};
+
+use crate::{
+    http::{Head, WAIT, connect},
+    link::{MESSAGE_BYTES, Wire, text},
+};
+
+/// The wire, and the stream under it, which ends the connection when it is shut down.
+pub(crate) fn attach(endpoint: &Destination) -> io::Result<(TcpStream, Wire)> {
+    let addresses = endpoint.local_addresses().unwrap_or_default();
+    let open = || {
+        let stream = connect(&addresses)?;
+        stream.set_read_timeout(Some(WAIT)).map(|()| stream)
+    };
+    let mut asking = open()?;
+    let host = asking.peer_addr()?;
+    asking.write_all(format!("GET /json/version HTTP/1.1\r\nHost: {host}\r\n\r\n").as_bytes())?;
+    let mut answer = BufReader::new(asking);
+    let length = Head::read(&mut answer)?.content_length();
+    let version: Value = serde_json::from_reader(answer.take(length.min(1 << 16)))?;
+
+    let stream = open()?;
+    let url = text(&version["webSocketDebuggerUrl"]);
+    let config =
+        WebSocketConfig::default().max_message_size(Some(MESSAGE_BYTES)).max_frame_size(Some(MESSAGE_BYTES));
+    let (mut reading, _) = tungstenite::client::client_with_config(url, stream.try_clone()?, Some(config))
+        .map_err(|error| io::Error::other(error.to_string()))?;
+    stream.set_read_timeout(None)?;
+    // The browser sends no pings, so the reading half never writes.
+    let mut writing = WebSocket::from_raw_socket(stream.try_clone()?, Role::Client, None);
+    let wire = Wire {
+        write: Box::new(move |message: String| {
+            writing.send(Message::text(message)).map_err(io::Error::other)
+        }),
+        read: Box::new(move || Some(reading.read().ok()?.into_data().to_vec())),
+    };
+    Ok((stream, wire))
+}

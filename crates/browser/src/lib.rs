@@ -1,0 +1,154 @@
+//! Browser effects.
+//!
+//! Each client has a browser of its own, driven over the DevTools protocol on a pair of pipes that no
+//! other process holds. Its only way to the network is a proxy of ours, which checks every connection.
+
+mod attach;
+mod download;
+mod events;
+mod har;
+mod http;
+mod input;
+mod keys;
+mod launch;
+mod link;
+mod page;
+mod patience;
+mod perform;
+mod picture;
+mod prepare;
+mod proxy;
+mod read;
+mod scratch;
+mod session;
+mod settle;
+mod setup;
+mod target;
+mod travel;
+
+use std::{path::PathBuf, sync::Arc, thread, time::Duration};
+
+use melra_core::destination::Rules;
+use melra_kernel::{
+    Permit,
+    adapter::{Adapter, Confinement, Draft, Located, Prepared},
+};
+use melra_protocol::{
+    Code, Fault, Output, Result,
+    operation::{BrowserOperation, Kind, Operation},
+    request::Effect,
+    settings::{BrowserSettings, Client},
+};
+use parking_lot::{Mutex, MutexGuard};
+use patience::Patience;
+use session::Session;
+use setup::Setup;
+pub use setup::find;
+
+/// Browsers that run at once. Past that, the one that has been idle longest is closed.
+const BROWSERS: usize = 8;
+
+pub fn adapter() -> Arc<dyn Adapter> {
+    Arc::new(Browser::default())
+}
+
+/// Who a browser belongs to.
+type Owner = (PathBuf, Client, BrowserSettings);
+/// A browser, if it has been started. Its lock makes a client's actions take turns.
+type Seat = Mutex<Option<Session>>;
+
+#[derive(Default)]
+struct Browser {
+    /// The most recently used is last.
+    seats: Mutex<Vec<(Owner, Arc<Seat>)>>,
+}
+
+impl Browser {
+    fn seat(&self, confinement: &Confinement) -> Arc<Seat> {
+        let owner = (confinement.workspace.clone(), confinement.client.clone(), confinement.browser.clone());
+        let mut seats = self.seats.lock();
+        let known = seats.iter().position(|(other, _)| *other == owner);
+        let seat = known.map(|index| seats.remove(index).1).unwrap_or_default();
+        let idle = seats.iter().position(|(_, other)| Arc::strong_count(other) == 1);
+        let evicted = idle.filter(|_| seats.len() >= BROWSERS).map(|index| seats.remove(index));
+        seats.push((owner, seat.clone()));
+        // Closing a browser takes a moment, which other clients need not wait for.
+        drop(seats);
+        drop(evicted);
+        seat
+    }
+}
+
+/// Waits for the client's turn. A browser that has died is cleared away.
+fn take_turn<'s>(seat: &'s Seat, patience: Patience<'_>) -> Result<MutexGuard<'s, Option<Session>>> {
+    loop {
+        if let Some(mut turn) = seat.try_lock_for(Duration::from_millis(20)) {
+            turn.take_if(|session| !session.link.is_open());
+            return Ok(turn);
+        }
+        patience.check("this client's other browser action")?;
+    }
+}
+
+impl Adapter for Browser {
+    fn kind(&self) -> Kind {
+        Kind::Browser
+    }
+
+    fn readiness(&self, confinement: &Confinement) -> Result<String, String> {
+        Setup::of(confinement).map(|setup| setup.to_string()).map_err(|fault| fault.message)
+    }
+
+    fn locate(&self, draft: Draft<'_>) -> Result<Located> {
+        let paths = prepare::locate_uploads(browser_of(draft.operation)?, draft.confinement)?;
+        Ok(Located { paths, ..Located::default() })
+    }
+
+    fn prepare(&self, draft: Draft<'_>, located: &Located, effect: Effect) -> Result<Prepared> {
+        let (operation, confinement) = (browser_of(draft.operation)?, draft.confinement);
+        prepare::check_fields(operation)?;
+        if effect == Effect::Read {
+            return Ok(Prepared::default());
+        }
+        let (seat, patience) = (self.seat(confinement), Patience::for_action(operation, None));
+        let turn = take_turn(&seat, patience)?;
+        let session = turn.as_ref().ok_or_else(session::no_page)?;
+        session.obey(confinement);
+        prepare::prepare(session, operation, &located.paths, confinement, patience.renewed())
+    }
+
+    fn perform(&self, permit: Permit) -> Result<Output> {
+        let (operation, confinement) = (browser_of(permit.operation())?, permit.confinement());
+        let (seat, patience) = (self.seat(confinement), Patience::for_action(operation, Some(&permit)));
+        let mut turn = take_turn(&seat, patience)?;
+        let session = match turn.take() {
+            Some(running) => running,
+            None => Session::start(confinement, patience)?,
+        };
+        let session = turn.insert(session);
+        session.obey(confinement);
+        let performed = perform::perform(session, operation, &permit, patience);
+        session.conclude(performed)
+    }
+
+    fn restrain(&self) {
+        for seat in self.seats.lock().iter().map(|(_, seat)| seat.clone()) {
+            // An action that has the seat may take a while to end.
+            thread::spawn(move || {
+                seat.lock().iter().for_each(|session| session.proxy.enforce(Rules::default()))
+            });
+        }
+    }
+
+    fn shut_down(&self) {
+        let seats = std::mem::take(&mut *self.seats.lock());
+        drop(seats);
+    }
+}
+
+fn browser_of(operation: &Operation) -> Result<&BrowserOperation> {
+    match operation {
+        Operation::Browser(browser) => Ok(browser),
+        _ => Err(Fault::new(Code::InvalidInput, "That is not a browser operation")),
+    }
+}

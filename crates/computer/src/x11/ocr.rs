@@ -1,0 +1,84 @@
+//! Reads a window's text from its pixels, with tesseract. The picture goes through a pipe, never a file.
+
+use std::{
+    io::{self, Write},
+    path::Path,
+    process::{Command, Stdio},
+    thread,
+};
+
+use melra_core::computer::{Element, Scene, Window, words};
+use melra_protocol::{Code, Fault, Result};
+
+use super::{
+    display::Display,
+    failed,
+    limit::{Limit, POLL},
+    picture::Picture,
+};
+
+/// It runs unconfined, so it is never looked for on `PATH`, which may lead into a workspace.
+const PLACES: [&str; 2] = ["/usr/bin/tesseract", "/usr/local/bin/tesseract"];
+/// A window wider than this is on a dense screen, where text is large enough as it is.
+const WIDEST_ENLARGED: i32 = 2000;
+
+pub(super) fn program() -> Option<&'static str> {
+    PLACES.into_iter().find(|place| Path::new(place).is_file())
+}
+
+/// The words of each line that shows in the window.
+pub(super) fn read(
+    display: &Display,
+    scene: &Scene,
+    window: &Window,
+    limit: Limit<'_>,
+) -> Result<Vec<Vec<Element>>> {
+    let program = program().ok_or_else(|| {
+        Fault::new(
+            Code::ComputerOcrUnavailable,
+            "The window has no accessibility tree, and tesseract is missing",
+        )
+    })?;
+    let picture = Picture::take(display, window.outline)?;
+    let zoom = if picture.area.width > WIDEST_ENLARGED { 1 } else { 2 };
+    let mut lines = words::lines(&recognise(program, &picture.pgm(zoom), limit)?, picture.area, zoom);
+    // The picture also has whatever lies over the window.
+    let is_its_own = |word: &Element| scene.receiver(word.area.centre()).is_ok_and(|it| it.id == window.id);
+    lines.iter_mut().for_each(|line| line.retain(is_its_own));
+    Ok(lines)
+}
+
+fn recognise(program: &str, picture: &[u8], limit: Limit<'_>) -> Result<String> {
+    let broken = |error: io::Error| failed("tesseract", error);
+    let (its_input, mut input) = io::pipe().map_err(broken)?;
+    let (output, its_output) = io::pipe().map_err(broken)?;
+    // Mode 11 looks for scattered text, as a window's is. Its threads cost more than they gain.
+    let mut child = Command::new(program)
+        .args(["stdin", "stdout", "--psm", "11", "tsv"])
+        .env_clear()
+        .env("OMP_THREAD_LIMIT", "1")
+        .stdin(its_input)
+        .stdout(its_output)
+        .stderr(Stdio::null())
+        .spawn()
+        .map_err(broken)?;
+    thread::scope(|scope| {
+        let exchange = scope.spawn(move || {
+            input.write_all(picture)?;
+            drop(input);
+            io::read_to_string(output)
+        });
+        while !exchange.is_finished() {
+            if limit.check().is_err() {
+                _ = child.kill();
+            }
+            thread::sleep(POLL);
+        }
+        let status = child.wait().map_err(broken)?;
+        limit.check()?;
+        match exchange.join() {
+            Ok(Ok(table)) if status.success() => Ok(table),
+            _ => Err(failed("tesseract", format!("It read nothing, and ended with {status}"))),
+        }
+    })
+}
