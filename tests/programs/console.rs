@@ -337,3 +337,55 @@ fn a_click_is_shown_marked_in_the_prompt_and_the_receipt_and_a_pause_takes_the_p
         client.attempt("browser_read", json!({})).is_ok() && site.heard().contains("/missed-some")
     });
 }
+
+#[test]
+fn work_shows_a_goal_and_its_holder_and_takes_a_contract_a_review_and_a_cancel() {
+    let (page, login) = app(hostile_world());
+    let world = &login.world;
+    let ledger = |args: &[&str]| world.run(&[args, &["--json"]].concat()).json();
+    let id = |made: Value| made["id"].as_str().unwrap().to_owned();
+    let goal = id(ledger(&["goal", "create", &format!("Ship {HOSTILE}")]));
+    let contract = json!({
+        "objective": format!("Write {HOSTILE}"), "scope": ["docs"],
+        "commands": [{"id": "list", "executable": "ls", "args": ["-a"]}],
+        "criteria": [{"id": "listed", "description": "It lists", "commandIds": ["list"]}, {"id": "clear", "description": HOSTILE}],
+    });
+    fs::write(world.root.join("contract.json"), contract.to_string()).unwrap();
+    let first = id(ledger(&["work", "add", "--contract", "../../contract.json", "--goal", &goal]));
+    let second = id(ledger(&["work", "add", "Publish it", "--goal", &goal]));
+    ledger(&["work", "dep", &second, &first]);
+    let state = |item: &str| ledger(&["work", "show", item])["state"].take();
+
+    page.click("Work");
+    page.click("Open: Ship");
+    page.click("Write <");
+    page.see(&["Publish it", "ls -a", SHOWN]);
+    page.click("Approve contract…");
+    login.see(PROMPT, &["Work under a contract", "docs", "ls -a"]);
+    login.agree("contract");
+    wait_until("the approval", || state(&first) == "ready");
+    login.await_no_prompt();
+
+    let token = ledger(&["work", "claim", &first, "--agent", HOSTILE])["token"].take();
+    let held = ["--token", token.as_str().unwrap()];
+    ledger(&[&["work", "checkpoint", &first, "--summary", &format!("Half {HOSTILE}")], &held[..]].concat());
+    page.see(&[&format!("Half {SHOWN}")]);
+    page.review("work-graph");
+    ledger(&[&["work", "submit", &first], &held[..]].concat());
+    ledger(&["work", "verify", &first]);
+    page.click("Review work…");
+    login.see(PROMPT, &["Review:", "Accept the work", "passed"]);
+    login.press(PROMPT, "alt+1");
+    login.agree("review");
+    wait_until("the verdict", || state(&first) == "verified");
+    login.await_no_prompt();
+    world.put("later.txt", "");
+    page.click("Board");
+    page.click("Publish it");
+    page.click("Cancel item…");
+    page.click("Cancel item");
+    wait_until("the cancel", || state(&second) == "cancelled");
+    page.click("Write <");
+    page.see(&["Stale"]);
+    page.review("work-board");
+}

@@ -29,4 +29,7 @@ mod sandbox;
 mod support;
 mod undo;
 mod upkeep;
+mod work;
+mod work_authority;
+mod work_executors;
 mod workflows;

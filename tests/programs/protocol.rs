@@ -109,6 +109,11 @@ fn tool_lists_are_small_plain_and_truthful() {
             ][..],
         ),
         (
+            "work",
+            12_000,
+            &["relay_get_work", "relay_list_ready_tasks", "relay_get_handoff", "relay_get_status"],
+        ),
+        (
             "everyday",
             12_000,
             &["read_file", "list_files", "search_files", "job_output", "browser_read", "browser_screenshot"],

@@ -14,6 +14,7 @@ import { settingsView } from "./settings/view.js";
 import { showSidebar } from "./sidebar.js";
 import { showStartup } from "./startup.js";
 import { waitingView } from "./waiting.js";
+import { workView } from "./work/view.js";
 import { workflowsView } from "./workflows/view.js";
 
 const loading = new Notice();
@@ -28,7 +29,9 @@ const navigation = new Navigation(
     waitingView(openTask),
     workflowsView(openTask),
     accessView(refresh),
-    ...(host.readOnly ? [] : [agentsView(refresh), policyView(refresh), settingsView(refresh)]),
+    ...(host.readOnly
+      ? []
+      : [agentsView(refresh), policyView(refresh), workView(refresh, openTask), settingsView(refresh)]),
   ],
   refresh,
 );

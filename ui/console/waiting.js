@@ -26,7 +26,7 @@ export function waitingView(openTask) {
   /** @param {Pending} pending */
   function approval({ id, kind, title, client, workspace, risk, expiresAt }) {
     // Declining these settles nothing, so the prompt does not call it a denial either.
-    const no = kind === "input" || kind === "outcome" ? "Not now" : "Deny";
+    const no = ["input", "outcome", "review"].includes(kind) ? "Not now" : "Deny";
     return item(
       id,
       title,

@@ -88,3 +88,15 @@ export function bytes(n) {
   const size = (n / 1024 ** power).toLocaleString(undefined, { maximumFractionDigits: 1 });
   return `${size} ${["bytes", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
+
+/**
+ * A command as one would type it, quoted as the prompt quotes it.
+ * @param {string[]} words
+ */
+export function commandLine(words) {
+  const quoted = words.map((word) => {
+    if (/^[\p{Alphabetic}\p{N}_./:=@,+%-]+$/u.test(word)) return word;
+    return word.includes("'") && !/["$`\\]/.test(word) ? `"${word}"` : `'${word.replaceAll("'", "'\\''")}'`;
+  });
+  return quoted.join(" ");
+}

@@ -7,6 +7,7 @@ import { overHttp } from "./http.js";
  * @import { RunDetail, RunRow, Status, TaskDetail } from "./types.js"
  * @import { Access, App, Connected, Connection, Forecast, Health, PolicyCheck } from "./setup-types.js"
  * @import { PolicyFile, Settings } from "./setup-types.js"
+ * @import { Board, Dossier, Item, ItemPage, State } from "./work-types.js"
  */
 
 /**
@@ -126,6 +127,29 @@ export const controlWorkflow = (runId, action) => call("control_workflow", { run
 
 /** @type {(runId: string, nodeId: string) => Promise<void>} */
 export const askAboutNode = (runId, nodeId) => call("ask_about_node", { runId, nodeId });
+
+// Work.
+
+/** @type {(limit: number, before?: number) => Promise<Board>} */
+export const workBoard = (limit, before) => call("work_board", { limit, before });
+
+/** @type {(within: {goalId?: string, state?: State}, limit: number, after?: number) => Promise<ItemPage>} */
+export const workItems = (within, limit, after) => call("work_items", { ...within, limit, after });
+
+/** @type {(workId: string) => Promise<Dossier>} */
+export const workDetail = (workId) => call("work_detail", { workId });
+
+/** @type {(workId: string) => Promise<void>} */
+export const requestContract = (workId) => call("request_contract", { workId });
+
+/** @type {(workId: string) => Promise<void>} */
+export const reviewWork = (workId) => call("review_work", { workId });
+
+/** @type {(workId: string) => Promise<Item>} */
+export const retryWork = (workId) => call("retry_work", { workId });
+
+/** @type {(workId: string) => Promise<Item>} */
+export const cancelWork = (workId) => call("cancel_work", { workId });
 
 // Access.
 

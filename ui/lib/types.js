@@ -21,7 +21,8 @@
 /**
  * @typedef {object} Question
  * @property {string} id
- * @property {"effect" | "workspace" | "unhinged" | "outcome" | "input" | "client" | "policy"} kind
+ * @property {"effect" | "contract" | "review" | "workspace" | "unhinged" | "outcome" | "input" | "client"
+ *   | "policy"} kind
  * @property {string} client Who asks, as the host established it.
  * @property {string} title
  * @property {string?} [workspace]

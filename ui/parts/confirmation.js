@@ -6,10 +6,11 @@ import { callout } from "./mark.js";
  * @param {string} title
  * @param {string[]} consequences
  * @param {string} label The button that goes ahead.
+ * @param {string} refusal The other, where "Cancel" would be ambiguous.
  * @returns {Promise<boolean>}
  */
-export function confirmation(title, consequences, label) {
-  const no = el("button", { type: "button", autofocus: true }, "Cancel");
+export function confirmation(title, consequences, label, refusal = "Cancel") {
+  const no = el("button", { type: "button", autofocus: true }, refusal);
   const yes = el("button", { type: "button", class: "primary danger" }, label);
   const dialog = el(
     "dialog",

@@ -16,6 +16,8 @@ const APPROVAL = { asks: "asks to", legend: "Allow", preselect: "first", yes: "A
 /** @type {Record<Question["kind"], Kind>} */
 export const KINDS = {
   effect: APPROVAL,
+  contract: APPROVAL,
+  review: { asks: "asks you to", legend: "Verdict", preselect: "none", yes: "Decide", no: "Not now" },
   workspace: APPROVAL,
   policy: APPROVAL,
   client: { ...APPROVAL, legend: "Workspace", preselect: "sole" },

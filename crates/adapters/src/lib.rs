@@ -20,7 +20,7 @@ pub use self::no_computer::no_computer;
 /// background job ends.
 pub fn standard(supervisor: PathBuf, on_job_end: Arc<dyn Fn() + Send + Sync>) -> Adapters {
     let launcher = sandbox::Launcher::new(supervisor);
-    let files = Arc::new(files::Files { vouched: launcher.vouched.clone() });
+    let files = Arc::new(files::Files { vouched: launcher.vouched.clone(), hashes: Default::default() });
     let terminal = Arc::new(terminal::Terminal::new(launcher, on_job_end));
     Adapters { adapters: vec![files.clone(), terminal, Arc::new(system::System)], observer: files }
 }

@@ -15,6 +15,8 @@ pub struct Args {
     /// Lift policy, approval, evidence and confinement (a headless host only)
     #[arg(long, global = true)]
     pub unhinged: bool,
+    #[command(flatten)]
+    pub global: crate::commands::work::Global,
     /// Print the version
     #[arg(short, long)]
     pub version: bool,
@@ -81,6 +83,12 @@ pub enum Verb {
     /// Plan, run and steer durable workflows
     #[command(subcommand)]
     Workflow(Workflow),
+    /// Set goals, plan them, and dispatch their work
+    #[command(subcommand)]
+    Goal(crate::commands::work::GoalVerb),
+    /// Create, claim, hand over and verify work items
+    #[command(subcommand)]
+    Work(crate::commands::work::WorkVerb),
     /// Print the host's status; exits 1 if there is none
     Status,
     /// Stop the host, and wait until it has gone

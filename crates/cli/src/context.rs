@@ -65,7 +65,10 @@ impl Context {
     pub fn agent(&self, settings: Settings) -> Result<Link> {
         connect(
             &self.home,
-            &Role::Agent { settings: settings.into(), tools: ToolSets { kernel: true, everyday: false } },
+            &Role::Agent {
+                settings: settings.into(),
+                tools: ToolSets { kernel: true, ..ToolSets::default() },
+            },
         )
     }
 }

@@ -11,9 +11,9 @@ use std::process::ExitCode;
 use args::{Args, Audit, Demo, Policy, Verb};
 use clap::{CommandFactory, Parser, error::ErrorKind};
 use commands::{
-    approvals, audit, backup, completions, connect, demo, doctor, host, http, init, tasks, workflow,
+    approvals, audit, backup, completions, connect, demo, doctor, host, http, init, tasks, work, workflow,
 };
-use context::{Context, Exit, say};
+use context::{Exit, say};
 use melra_adapters::sandbox;
 use melra_protocol::{Result, VERSION, text::visible_lines};
 
@@ -36,7 +36,8 @@ fn main() -> ExitCode {
 }
 
 fn run(args: Args) -> Result<Exit> {
-    let context = || Context::new(args.unhinged);
+    args.verb.iter().try_for_each(|verb| args.global.admit(verb))?;
+    let context = || args.global.context(args.unhinged);
     match args.verb.filter(|_| !args.version) {
         None if args.version => say(VERSION),
         None => say(Args::command().render_help()),
@@ -68,6 +69,8 @@ fn run(args: Args) -> Result<Exit> {
         Some(Verb::Doctor) => doctor::doctor(&context()?),
         Some(Verb::Demo { which: None }) => demo::demo(&context()?),
         Some(Verb::Demo { which: Some(Demo::DurableCore) }) => workflow::demo(&context()?),
+        Some(Verb::Goal(verb)) => work::goal(&context()?, &args.global, verb),
+        Some(Verb::Work(verb)) => work::work(&context()?, &args.global, verb),
         Some(Verb::Workflow(verb)) => workflow::workflow(&context()?, verb),
     }
 }

@@ -17,4 +17,5 @@ mod pattern;
 pub mod policy;
 pub mod redact;
 pub mod task;
+pub mod work;
 pub mod workflow;

@@ -63,6 +63,7 @@ static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r"(?xm-u)
         \b(?<sure>gh[opurs]_[A-Za-z0-9]{20,}|(?i:sk|pk)-[\w-]{16,})
+        | lease_[0-9a-f]{32}
         | \b(?<likely>(?i:sk|pk|api)[-_][\w-]{16,}|(?i:Bearer)\x20+[\w.~+/=-]{8,})
         | (?<name>(?:^|[\s?&;])(?i:password|passwd|secret)=)[\w!\#%*+/=@^~-]+(?<end>[\s&;]|$)",
     )

@@ -7,6 +7,8 @@ use melra_protocol::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::work::Warrant;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TaskState {
     pub id: Id,
@@ -26,6 +28,9 @@ pub struct TaskState {
     pub sandbox: Option<Sandbox>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Time>,
+    /// The work item that it was asked for under.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warrant: Option<Warrant>,
     pub attempts: u32,
     pub receipts: Vec<Id>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -112,6 +117,7 @@ impl TaskState {
             channel: None,
             sandbox: None,
             started_at: None,
+            warrant: None,
             attempts: 0,
             receipts: Vec::new(),
             certificate: None,
@@ -189,7 +195,8 @@ impl TaskState {
             Input::Release if running => {
                 next.status =
                     if self.challenge.is_some() { Status::AwaitingApproval } else { Status::Planned };
-                next.channel.take_if(|channel| *channel == Channel::Unhinged);
+                // These hold only while the mode or the lease does, so they are sought afresh.
+                next.channel.take_if(|channel| matches!(channel, Channel::Unhinged | Channel::Contract(_)));
                 next.fault = Some(Fault::new(
                     Code::InterruptedNotApplied,
                     "The host stopped before this changed anything",

@@ -11,6 +11,7 @@ pub use melra_core::{
     classify::{Located, Program},
     guarded,
     redact::credentials,
+    work::Tree,
 };
 use melra_protocol::{
     Digest, Id, Output, Result,
@@ -66,6 +67,8 @@ pub trait Observer: Send + Sync {
     fn resolve(&self, path: &str, confinement: &Confinement) -> Result<String>;
     fn exists(&self, path: &str, confinement: &Confinement) -> Result<bool>;
     fn hash(&self, path: &str, confinement: &Confinement) -> Result<Digest>;
+    /// The workspace's commit and files. It runs no program.
+    fn survey(&self, confinement: &Confinement) -> Result<Tree>;
     /// Finds how far an interrupted change got, and clears away what it left half made.
     fn settle(&self, task: Id, change: &Change) -> Settlement;
 }

@@ -128,6 +128,7 @@ impl Unpacked {
                 }
             }
             tx.revoke_everything()?;
+            crate::work::revoke_approvals(tx, |_| true)?;
             tx.journal(&Entry::Restored)
         })?;
         Ok(Self { store, folder, home: home.clone() })

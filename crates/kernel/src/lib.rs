@@ -28,6 +28,7 @@ mod session;
 mod store;
 mod view;
 mod waiting;
+mod work;
 mod workflow;
 
 pub use agent::{Agent, Posture};
@@ -39,3 +40,4 @@ pub use pipeline::Permit;
 pub use reader::{Paged, Reader};
 pub use session::{load_policy, workspace_root};
 pub use waiting::{Caller, Signal};
+pub use work::Ledger;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use melra_protocol::{
-    Code, Fault, Result,
+    Code, Fault, Id, Result,
     console::HostKind,
     parse,
     policy::{ApprovalChannel, Policy},
@@ -35,6 +35,8 @@ pub(crate) struct Session {
     fault: Mutex<Option<Fault>>,
     /// The pair that was last let in, and its row in the store.
     admitted: Mutex<Option<(Pair, OriginId)>>,
+    /// The work items that it holds, each with its lease, the one last used last.
+    leases: Mutex<Vec<(Id, Id)>>,
 }
 
 /// The rules in force for one call.
@@ -42,13 +44,14 @@ pub(crate) struct Context<'s> {
     pub kernel: &'s Kernel,
     pub client: &'s Client,
     pub origin: OriginId,
+    pub leases: &'s Mutex<Vec<(Id, Id)>>,
     pub policy: Arc<Policy>,
     pub confinement: Confinement,
 }
 
 impl Session {
     pub fn open(kernel: &Arc<Kernel>, settings: Settings, client: Client) -> Arc<Self> {
-        let (loaded, admitted) = Default::default();
+        let (loaded, admitted, leases) = Default::default();
         let session = Arc::new(Self {
             kernel: kernel.clone(),
             fault: Mutex::default(),
@@ -56,6 +59,7 @@ impl Session {
             client,
             loaded,
             admitted,
+            leases,
         });
         let mut sessions = kernel.sessions.lock();
         sessions.retain(|other| other.strong_count() > 0);
@@ -168,7 +172,14 @@ impl Session {
             policy: policy.clone(),
             own_ports: self.kernel.own_ports.clone(),
         };
-        Context { kernel: &self.kernel, client: &self.client, origin, policy, confinement }
+        Context {
+            kernel: &self.kernel,
+            client: &self.client,
+            origin,
+            leases: &self.leases,
+            policy,
+            confinement,
+        }
     }
 
     fn admit(&self, pair: &Pair, policy: &Policy, caller: &Caller) -> Result<OriginId> {

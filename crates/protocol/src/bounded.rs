@@ -1,6 +1,6 @@
 //! Text, numbers and lists that carry their bounds in their type, and so in their schema.
 
-use std::{borrow::Cow, fmt, ops::Deref};
+use std::{borrow::Cow, fmt, ops::Deref, str::FromStr};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
@@ -39,6 +39,14 @@ impl<const MIN: usize, const MAX: usize> Text<MIN, MAX> {
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+}
+
+impl<const MIN: usize, const MAX: usize> FromStr for Text<MIN, MAX> {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.to_owned().try_into()
     }
 }
 
@@ -94,6 +102,15 @@ impl<const MIN: i64, const MAX: i64> Int<MIN, MAX> {
     /// The number as a time in milliseconds.
     pub fn millis(self) -> std::time::Duration {
         std::time::Duration::from_millis(self.0.max(0).unsigned_abs())
+    }
+}
+
+impl<const MIN: i64, const MAX: i64> FromStr for Int<MIN, MAX> {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let number = text.parse::<i64>().ok().filter(|number| (MIN..=MAX).contains(number));
+        number.map(Self).ok_or_else(|| format!("expected an integer from {MIN} to {MAX}"))
     }
 }
 

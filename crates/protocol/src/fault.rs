@@ -109,6 +109,20 @@ codes! {
     WorkflowInputNotAChoice = "workflow_input_not_a_choice", "Give one of those.";
     WorkflowInputRequiresPerson = "workflow_input_requires_person", "They answer in the MELRA app, or with `melra workflow run`.";
 
+    GoalNotFound = "goal_not_found", "Use the id of a goal in this workspace.";
+    WorkNotFound = "work_not_found", "Use the id of an item in this workspace.";
+    WorkStateConflict = "work_state_conflict", "Look at the item again.";
+    WorkGraphInvalid = "work_graph_invalid", "Nothing was changed.";
+    ContractInvalid = "contract_invalid", "Nothing was changed.";
+    ContractNotApproved = "contract_not_approved", "Request its approval first.";
+    ContractChanged = "contract_changed", "Look at the item again.";
+    LeaseHeld = "lease_held", "Show the lease's token, or take other work.";
+    LeaseStale = "lease_stale", "Stop working on the item; it may be another agent's now.";
+    HandoffNotFound = "handoff_not_found", "Create one first.";
+    WorkspaceTooLarge = "workspace_too_large", "List generated folders in .gitignore, or use a smaller workspace.";
+    ExecutorFailed = "executor_failed", "Remove the cause, and try again.";
+    ReadOnly = "read_only", "Leave out --read-only to let it.";
+
     Os = "os_error", "";
     PathOutsideWorkspace = "path_outside_workspace", "Use a path inside the workspace.";
     PathProtected = "path_protected", "MELRA's home, policy files and programs are out of agents' reach.";

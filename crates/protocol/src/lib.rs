@@ -27,6 +27,7 @@ pub mod task;
 pub mod text;
 mod time;
 pub mod upkeep;
+pub mod work;
 pub mod workflow;
 
 pub use digest::Digest;

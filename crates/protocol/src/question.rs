@@ -12,7 +12,7 @@ use crate::{
 
 words! {
     QuestionKind {
-        Effect = "effect", Workspace = "workspace", Unhinged = "unhinged", Outcome = "outcome", Input = "input",
+        Effect = "effect", Contract = "contract", Review = "review", Workspace = "workspace", Unhinged = "unhinged", Outcome = "outcome", Input = "input",
         Client = "client", Policy = "policy",
     }
 }

@@ -53,6 +53,8 @@ pub enum Channel {
     Terminal,
     Client,
     Allowance(String),
+    /// The approved contract of this work item.
+    Contract(Id),
     Unhinged,
 }
 
@@ -63,6 +65,7 @@ impl fmt::Display for Channel {
             Self::Terminal => f.write_str("terminal"),
             Self::Client => f.write_str("client"),
             Self::Allowance(id) => write!(f, "allowance:{id}"),
+            Self::Contract(id) => write!(f, "contract:{id}"),
             Self::Unhinged => f.write_str("unhinged"),
         }
     }
@@ -80,6 +83,7 @@ impl FromStr for Channel {
             _ => text
                 .strip_prefix("allowance:")
                 .map(|id| Self::Allowance(id.into()))
+                .or_else(|| text.strip_prefix("contract:")?.parse().ok().map(Self::Contract))
                 .ok_or("expected a channel"),
         }
     }

@@ -9,6 +9,7 @@ use crate::{
     Code, Digest, Fault, Id, Result,
     bounded::{Int, List, PathText, Text},
     operation::Operation,
+    work::Token,
 };
 
 /// The goal of a request made through a tool that does not ask for one.
@@ -40,6 +41,10 @@ pub struct Request {
     /// The same key and request return the first task
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<Text<1, 200>>,
+    // It is never written out, so it is in no stored plan, view or digest.
+    /// To act under a work item's contract
+    #[serde(default, skip_serializing)]
+    pub lease_token: Option<Token>,
 }
 
 impl Request {
@@ -54,6 +59,7 @@ impl Request {
             required_evidence: List::default(),
             identity: None,
             idempotency_key: None,
+            lease_token: None,
         }
     }
 

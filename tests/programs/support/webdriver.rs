@@ -11,7 +11,7 @@ use super::{World, find_on_our_path, free_port, program, send, wait_for, wait_un
 /// Finds the control that is showing and has this name, as a screen reader would give it.
 const FIND: &str = r#"
     const named = (it) => [it.ariaLabel, it.labels?.[0]?.innerText, it.tagName == "SELECT" ? null : it.innerText];
-    const controls = [...document.querySelectorAll("button, input, select, textarea, summary, [role=option]")];
+    const controls = [...document.querySelectorAll("button, input, select, textarea, summary, [role=option], [role=button]")];
     const showing = controls.filter((it) => it.checkVisibility() && !it.disabled);
     const found = (test) => showing.find((it) => named(it).some((name) => name && test(name.trim())));
     const control = found((name) => name == arguments[0]) ?? found((name) => name.includes(arguments[0]));

@@ -7,12 +7,15 @@ import { code } from "../../parts/facts.js";
 import { badge, callout } from "../../parts/mark.js";
 import { titleSize } from "../../parts/title.js";
 import { DetailPane } from "../browser/pane.js";
+import { eventSection } from "../graph/events.js";
+import { Graph } from "../graph/graph.js";
 import { Controls } from "./controls.js";
-import { Graph } from "./graph.js";
-import { eventSection, nodeSection, runSection } from "./sections.js";
-import { ASK, runMark } from "./words.js";
+import { nodeSection, runSection } from "./sections.js";
+import { ASK, STATUS, TYPE, runMark } from "./words.js";
 
 /** @import { RunDetail, RunNode } from "../../lib/types.js" */
+
+const NODE_SIZE = { width: 144, height: 58 };
 
 /** @param {(taskId: string) => void} openTask */
 export function runPane(openTask) {
@@ -38,7 +41,7 @@ function begin({ head, body, notice }, runId, openTask) {
   const marks = el("div", "marks");
   const title = el("div", "headline");
   const controls = new Controls(runId, notice);
-  const graph = new Graph(pick);
+  const graph = new Graph(NODE_SIZE, pick);
   const node = el("div", "record");
   const rest = el("div", "record");
   const side = el("div", { class: "side", role: "group", tabindex: "0", "aria-label": "Details" }, node, rest);
@@ -72,9 +75,14 @@ function begin({ head, body, notice }, runId, openTask) {
     patch(title, el("h2", { class: titleSize(row.name) }, row.name), error && callout("bad", "cross", code(error)));
     controls.show(detail);
     patch(rest, eventSection(events), runSection(detail));
-    graph.show(nodes);
+    graph.show(nodes.map(graphNode));
     select(picked ? selected : (nodes.find(({ status }) => ASK[status])?.id ?? selected ?? notable(nodes)));
   };
+}
+
+/** @param {RunNode} node */
+function graphNode({ id, type, status, dependsOn, compensates }) {
+  return { id, dependsOn, compensates, title: id, about: TYPE[type], mark: STATUS[status], asking: status in ASK };
 }
 
 /** @param {RunNode[]} nodes */

@@ -1,16 +1,16 @@
-// What stands beside the graph: the selected node, the events, and where the run came from.
+// What stands beside the graph: the selected node, and where the run came from.
 
 import { el } from "../../lib/dom.js";
-import { count, fullTime, timeOfDay } from "../../lib/format.js";
+import { count, fullTime } from "../../lib/format.js";
 import { command } from "../../parts/action.js";
 import { claim } from "../../parts/claim.js";
 import { code, factList } from "../../parts/facts.js";
-import { glyph } from "../../parts/glyph.js";
 import { badge, callout } from "../../parts/mark.js";
+import { taskLink } from "../activity/link.js";
 import { STRENGTH, statusMark } from "../activity/words.js";
 import { ASK, STATUS, TYPE } from "./words.js";
 
-/** @import { Row, RunDetail, RunEvent, RunNode } from "../../lib/types.js" */
+/** @import { RunDetail, RunNode } from "../../lib/types.js" */
 /** @import { Notice } from "../../parts/notice.js" */
 
 /**
@@ -41,7 +41,7 @@ export function nodeSection(node, { notice, ask, openTask }) {
       ["Undoes", compensates],
     ]),
     tasks.length > 0 && el("h4", "muted", count(tasks.length, "task")),
-    tasks.length > 0 && el("ul", "links", ...tasks.map((task) => taskLink(task, openTask))),
+    tasks.length > 0 && el("ul", "links", ...tasks.map((task) => taskLink(task, statusMark(task), openTask))),
   );
 }
 
@@ -49,46 +49,6 @@ export function nodeSection(node, { notice, ask, openTask }) {
 function answer({ input, inputStrength }) {
   if (typeof input !== "string") return null;
   return el("div", {}, el("q", "passage", input), inputStrength && el("p", "muted", STRENGTH[inputStrength]));
-}
-
-/**
- * @param {Row} row
- * @param {(taskId: string) => void} openTask
- */
-function taskLink(row, openTask) {
-  const { taskId, capability, target } = row;
-  const { word, shape, tone } = statusMark(row);
-  const link = el(
-    "button",
-    { type: "button", role: "link", title: `Open in Activity: ${target || capability}` },
-    el("span", tone, glyph(shape)),
-    el("span", "target", target || capability),
-    el("span", "about muted", el("span", tone, word), ` · ${capability}`),
-  );
-  link.onclick = () => openTask(taskId);
-  return el("li", { "data-key": taskId }, link);
-}
-
-/** @param {RunEvent[]} events */
-export function eventSection(events) {
-  const earlier = (events[0]?.sequence ?? 1) - 1;
-  return el(
-    "section",
-    { "data-key": "events" },
-    el("h3", {}, "Events"),
-    earlier > 0 && el("p", "muted", `${count(earlier, "earlier event is", "earlier events are")} not shown here.`),
-    el("ul", "events", ...events.map(eventItem)),
-  );
-}
-
-/** @param {RunEvent} event */
-function eventItem({ sequence, type, occurredAt, summary }) {
-  return el(
-    "li",
-    { "data-key": String(sequence), title: `${sequence} · ${type} · ${fullTime(occurredAt)}` },
-    el("time", { class: "muted", datetime: occurredAt }, timeOfDay(occurredAt)),
-    el("bdi", {}, summary || type),
-  );
 }
 
 /** @param {RunDetail} detail */

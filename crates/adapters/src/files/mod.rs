@@ -6,10 +6,12 @@
 mod apply;
 mod charset;
 mod edit;
+mod fingerprint;
 mod place;
 mod plan;
 mod preview;
 mod read;
+mod repository;
 pub(crate) mod resolve;
 mod search;
 mod snapshot;
@@ -20,7 +22,7 @@ use std::{path::Path, sync::Arc};
 
 use melra_kernel::{
     Permit,
-    adapter::{Adapter, Confinement, Draft, Located, Observer, Prepared, guarded},
+    adapter::{Adapter, Confinement, Draft, Located, Observer, Prepared, Tree, guarded},
     change::{Change, Settlement},
 };
 use melra_protocol::{
@@ -36,6 +38,7 @@ use crate::sandbox::{git, guard::Vouched};
 
 pub(crate) struct Files {
     pub vouched: Arc<Vouched>,
+    pub hashes: fingerprint::Hashes,
 }
 
 impl Adapter for Files {
@@ -134,6 +137,10 @@ impl Observer for Files {
         let place = Place::new(resolve(Path::new(path), Last::Follow, confinement)?, confinement);
         // An undo may restore a file larger than the policy lets an agent write.
         Ok(place.hash(confinement.max_file_bytes.max(limits::UNDO_CHANGE_BYTES))?.0)
+    }
+
+    fn survey(&self, confinement: &Confinement) -> Result<Tree> {
+        self.hashes.survey(confinement)
     }
 
     fn settle(&self, task: Id, change: &Change) -> Settlement {

@@ -9,7 +9,7 @@ use std::{
 };
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use melra_kernel::Permit;
+use melra_kernel::{Permit, adapter::Confinement};
 use melra_protocol::Result;
 use rustix::fs::FileType;
 
@@ -32,7 +32,8 @@ pub(super) struct Found<'a> {
 type Visitor<'v> = dyn FnMut(Found<'_>) -> ControlFlow<()> + 'v;
 
 struct Walk<'w, 'v> {
-    permit: &'w Permit,
+    confinement: &'w Confinement,
+    check: &'w dyn Fn() -> Result<()>,
     rules: Vec<Gitignore>,
     recursive: bool,
     visitor: &'w mut Visitor<'v>,
@@ -40,21 +41,34 @@ struct Walk<'w, 'v> {
 
 /// Visits the entries of a folder. MELRA's own files are left out, and links are not followed.
 pub(super) fn walk(permit: &Permit, start: &Place, recursive: bool, visitor: &mut Visitor<'_>) -> Result<()> {
-    let workspace = &permit.confinement().workspace;
+    within(permit.confinement(), &|| permit.check(), start, recursive, visitor)
+}
+
+/// [`walk`], with no permit. It stops if `check` fails.
+pub(super) fn within(
+    confinement: &Confinement,
+    check: &dyn Fn() -> Result<()>,
+    start: &Place,
+    recursive: bool,
+    visitor: &mut Visitor<'_>,
+) -> Result<()> {
+    let workspace = &confinement.workspace;
     let above =
         start.path.ancestors().skip(1).take_while(|folder| recursive && folder.starts_with(workspace));
     let mut rules: Vec<_> =
         above.filter_map(|path| Some(read_rules(&start.beside(path).folder().ok()?, path))).collect();
     rules.reverse();
-    Walk { permit, rules, recursive, visitor }.folder(&start.folder().or_fault(start)?, &start.path).map(drop)
+    Walk { confinement, check, rules, recursive, visitor }
+        .folder(&start.folder().or_fault(start)?, &start.path)
+        .map(drop)
 }
 
 impl Walk<'_, '_> {
     fn folder(&mut self, folder: &OwnedFd, at: &Path) -> Result<ControlFlow<()>> {
-        let confinement = self.permit.confinement();
+        let confinement = self.confinement;
         self.rules.push(if self.recursive { read_rules(folder, at) } else { Gitignore::empty() });
         for (name, kind) in place::entries(folder).or_fault(confinement.shown(at))? {
-            self.permit.check()?;
+            (self.check)()?;
             let path = at.join(&name);
             if confinement.protects(&path) {
                 continue;

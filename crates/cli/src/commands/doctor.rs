@@ -92,6 +92,8 @@ pub fn examine(context: &Context) -> (Output, Exit) {
                 Finding::Pass(format!("{}, version {}, pid {}", host.kind, host.version, host.pid))
             }),
         ),
+        ("claude", executor("claude", &["auth", "status"])),
+        ("codex", executor("codex", &["login", "status"])),
         ("key", found(&store, |store| key(context, store.key_source))),
         (
             "sandbox",
@@ -130,6 +132,10 @@ fn readiness(context: &Context, kind: Kind) -> Finding {
         .agent(context.settings.clone())
         .and_then(|host| host.call(as_agent(AgentCall::Readiness(kind))));
     asked.unwrap_or_else(|fault| Err(fault.to_string())).map_or_else(Finding::Warn, Finding::Pass)
+}
+
+fn executor(name: &str, status: &[&str]) -> Finding {
+    super::work::readiness(name, status).map_or_else(Finding::Warn, Finding::Pass)
 }
 
 fn guardrails(policy: &Policy, unhinged: bool, posture: &Value) -> Finding {

@@ -9,4 +9,5 @@ pub mod host;
 pub mod http;
 pub mod init;
 pub mod tasks;
+pub mod work;
 pub mod workflow;

@@ -63,6 +63,12 @@ fn check_links(definition: &Definition, node: &Node) -> Result<()> {
             format!("The node '{id}' gives an idempotencyKey, and each step gets its own"),
         ));
     }
+    if node.kind.requests().iter().any(|request| request.lease_token.is_some()) {
+        return Err(Fault::new(
+            Code::InvalidInput,
+            format!("The node '{id}' gives a leaseToken, and a definition keeps none"),
+        ));
+    }
     let operation = |other: &NodeId, missing, wrong| match definition.node(other) {
         Some(found @ Node { kind: NodeKind::Operation(_), .. }) => Ok(found),
         Some(_) => Err(refuse(wrong, format!("names '{other}', which is not an operation"))),

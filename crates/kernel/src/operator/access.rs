@@ -15,6 +15,7 @@ use crate::{
     Caller, pipeline,
     session::Session,
     store::{Durability, Pair},
+    work,
 };
 
 impl Operator {
@@ -50,7 +51,10 @@ impl Operator {
         let kernel = &self.kernel;
         let pair = kernel.store.read(|db| db.trusted())?.into_iter().find(|pair| name(pair) == id);
         let pair = pair.ok_or_else(|| Fault::new(Code::InvalidInput, "That workspace is not trusted"))?;
-        kernel.commit(Durability::Synced, |tx| tx.distrust(&pair))?;
+        kernel.commit(Durability::Synced, |tx| {
+            tx.distrust(&pair)?;
+            work::revoke_approvals(tx, |workspace| workspace == pair.workspace)
+        })?;
         kernel.sessions().iter().for_each(|session| session.forget_admission());
         self.withdraw_from(|_, workspace| workspace == pair.workspace)
     }

@@ -105,7 +105,7 @@ impl Operator {
         found.ok_or_else(|| Fault::new(Code::ApprovalNotFound, "That question is no longer open"))
     }
 
-    const fn channel(kind: HostKind) -> Channel {
+    pub(crate) const fn channel(kind: HostKind) -> Channel {
         match kind {
             HostKind::Desktop => Channel::Desktop,
             HostKind::Headless => Channel::Terminal,

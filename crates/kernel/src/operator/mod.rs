@@ -7,6 +7,7 @@ pub(crate) mod policies;
 mod questions;
 mod runs;
 mod upkeep;
+mod work;
 
 use std::sync::Arc;
 

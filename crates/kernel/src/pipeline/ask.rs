@@ -1,4 +1,4 @@
-//! Finds a yes for an effect that needs one: a person's, a client's, or an allowance.
+//! Finds a yes for an effect that needs one: a person's, a client's, a work contract's, or an allowance.
 
 use melra_core::{allowance::Candidate, task::Input};
 use melra_protocol::{
@@ -23,6 +23,7 @@ use crate::{
     desk::{Inquiry, Topic},
     session::Context,
     store::{Durability, TaskRecord},
+    work::authority,
 };
 
 /// How long an allowance may last: id, label, milliseconds, uses.
@@ -60,6 +61,9 @@ pub(super) fn consent(
     authorized: Authorized,
     sent: Option<&Approval>,
 ) -> Result<Consent> {
+    if let Some(fault) = authority::fence(context, &task)? {
+        return Ok(Consent::Futile(Box::new(task), fault));
+    }
     let needed = authorized.decision.outcome == Outcome::Confirm;
     if needed && task.state.challenge.is_none() {
         task = challenge_anew(context, &task, &authorized)?;
@@ -78,6 +82,12 @@ pub(super) fn consent(
             return Ok(stale(task));
         }
         Err(fault) => return Ok(Consent::Futile(Box::new(task), fault)),
+    };
+    let given = match (given, task.state.warrant) {
+        (None, Some(warrant)) if needed => {
+            authority::consent(context, warrant, candidate(context, &task, &authorized, &prepared)?)?
+        }
+        (given, _) => given,
     };
     let (channel, spends) = match given {
         _ if !needed => (context.confinement.unhinged.then_some(Channel::Unhinged), None),
@@ -169,7 +179,7 @@ pub(super) fn binding(context: &Context<'_>, request: &Request, prepared: &Prepa
     ]))
 }
 
-/// The effect, if it is of a kind that an allowance may cover.
+/// The effect, if it is of a kind that an allowance or a contract may cover.
 fn candidate<'a>(
     context: &Context<'_>,
     task: &'a TaskRecord,

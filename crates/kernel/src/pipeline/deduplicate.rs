@@ -44,7 +44,8 @@ pub(super) fn find(
         let expired = !twin.state.status.is_running()
             && twin.state.challenge.as_ref().is_some_and(|it| it.expires_at <= draft.created_at);
         // An agent may word its goal differently when it retries.
-        let same = Request { goal: request.goal.clone(), ..twin.plan.request.clone() } == *request;
+        let same = Request { goal: request.goal.clone(), ..twin.plan.request.clone() } == *request
+            && twin.state.warrant == draft.warrant;
         same && !expired && twin.origin.client == *context.client && twin.workspace() == workspace
     };
     Ok(candidates.into_iter().flat_map(|id| db.task(id)).find(is_twin))

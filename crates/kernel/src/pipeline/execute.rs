@@ -20,6 +20,7 @@ use crate::{
     session::Session,
     store::{Durability, TaskRecord},
     view,
+    work::authority,
 };
 
 #[derive(Clone, Copy)]
@@ -94,6 +95,7 @@ pub(crate) fn execute(session: &Session, call: Call<'_>) -> Result<Execution> {
             }
             // The task, or the allowance that it matched, changed during the pass.
             Err(fault) if matches!(fault.code, Code::TaskNotExecutable | Code::AllowanceNotFound) => {}
+            Err(fault) if authority::has_lapsed(&fault) => {}
             Err(fault) => return Err(fault),
         }
     }

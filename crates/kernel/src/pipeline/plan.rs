@@ -4,6 +4,7 @@ use melra_core::{
     amendment::{self, Blocked},
     evidence,
     task::TaskState,
+    work::Warrant,
 };
 use melra_protocol::{
     Code, Fault, Id, Output, Result, Time,
@@ -17,13 +18,28 @@ use super::{ask, authorise, classify, deduplicate};
 use crate::{
     session::Context,
     store::{Durability, Plan, TaskRecord},
+    work::authority,
 };
 
 /// A new task, or the one that this request repeats. With `join`, an identical task that is pending or
 /// running counts as that, even without an idempotency key.
-pub(crate) fn plan(context: &Context<'_>, request: Request, join: bool) -> Result<TaskRecord> {
+pub(crate) fn plan(context: &Context<'_>, mut request: Request, join: bool) -> Result<TaskRecord> {
+    let token = request.lease_token.take();
+    let locate = || classify::resolve(context, &request).located;
+    let warrant = authority::warrant(context, token.as_ref(), &request.operation, locate)?;
+    plan_under(context, request, warrant, join)
+}
+
+/// [`plan`], for a request whose tie to a work item is known.
+pub(crate) fn plan_under(
+    context: &Context<'_>,
+    request: Request,
+    warrant: Option<Warrant>,
+    join: bool,
+) -> Result<TaskRecord> {
     let request = context.client.principal().into_iter().try_fold(request, Request::headed_by)?;
     let (state, plan) = draft(context, request);
+    let state = TaskState { warrant, ..state };
     let join = join && state.decision.outcome != Outcome::Deny;
     let task = context.kernel.commit(Durability::Deferred, |tx| {
         match deduplicate::find(**tx, context, &state, &plan.request, join)? {

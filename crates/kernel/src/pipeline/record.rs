@@ -20,6 +20,7 @@ use crate::{
     flight::Flight,
     session::Context,
     store::{Durability, Payload, TaskRecord},
+    work::authority,
 };
 
 /// The right to perform one operation, once.
@@ -117,6 +118,7 @@ pub(super) fn start(
         context.kernel.commit(if changes { Durability::Synced } else { Durability::Deferred }, |tx| {
             let task = tx.step(&task, Input::Start { decision: authorized.decision, consent, sandbox })?;
             spends.map_or(Ok(()), |allowance| tx.spend(allowance))?;
+            authority::record_start(tx, &task, &located)?;
             if !preview.title.is_empty() {
                 tx.put_payload(&task, Payload::Preview, &preview)?;
             }

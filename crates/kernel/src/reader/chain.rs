@@ -27,6 +27,9 @@ impl Reader {
         while let page @ [.., last] = self.journal(after, head.seq)?.as_slice() {
             for line in page {
                 verifier.feed(line);
+                if let Some(problem) = self.kernel.store.read(|db| db.work_problem(&line.entry))? {
+                    verifier.problem(problem);
+                }
                 let planned = line.entry["taskId"].as_str().filter(|_| line.entry["event"] == "planned");
                 if let Some(id) = planned.and_then(|id| id.parse().ok())
                     && self.kernel.store.read(|db| db.task(id)).is_err()

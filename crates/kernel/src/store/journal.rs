@@ -6,6 +6,7 @@ use melra_protocol::{
     receipt::{Channel, Strength},
     task::Status,
     upkeep::Retention,
+    work::State,
     workflow::{NodeId, RunStatus},
 };
 use serde::Serialize;
@@ -61,6 +62,24 @@ pub(crate) enum Entry<'a> {
         run_id: Id,
         status: RunStatus,
         state_version: i64,
+    },
+    /// The digests of these two are those of the sealed records.
+    Goal {
+        goal_id: Id,
+        digest: Digest,
+    },
+    Work {
+        item_id: Id,
+        sequence: i64,
+        event: &'a str,
+        state: State,
+        digest: Digest,
+    },
+    /// A launch or a verification. `task_id` is the id of its item or goal.
+    WorkReceipt {
+        task_id: Id,
+        capability: &'a str,
+        receipt: (Id, Digest),
     },
     WorkflowInput {
         run_id: Id,

@@ -11,6 +11,7 @@ mod runs;
 mod sealing;
 mod search;
 mod tasks;
+mod work;
 
 use std::{
     ops::Deref,
@@ -31,11 +32,13 @@ use rusqlite::{
 use sealing::Keys;
 pub(crate) use search::Selection;
 pub(crate) use tasks::{Payload, Plan, TaskRecord};
+pub(crate) use work::{Listing, Paper, Within};
 
 use crate::{Home, Key, audit::SignedHead, home, key::random};
 
 /// Each script takes the store from one format to the next. A released one is never edited.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("console.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("schema.sql"), include_str!("console.sql"), include_str!("work.sql")];
 
 /// When a commit must be on the disk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

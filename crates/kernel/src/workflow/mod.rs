@@ -27,6 +27,7 @@ use crate::{
     pipeline,
     session::Context,
     store::{Db, Durability, Entry, RunRecord, Stored, TaskRecord, Tx},
+    work::delegation,
 };
 
 /// Checks a definition whole, and records a new run of it. Nothing runs.
@@ -105,6 +106,7 @@ fn stop_wave(kernel: &Kernel, run: Id) {
 fn withdraw(tx: &mut Tx<'_>, record: &RunRecord, nodes: &[&Node]) -> Stored<Vec<Id>> {
     let mut open = Vec::new();
     for node in nodes {
+        delegation::withdraw(tx, record, node)?;
         for id in with_facts(**tx, record, |facts| record.schedule().node_state(node, facts))?.task_ids {
             let task = tx.task(id)?;
             if task.state.status.is_pending() {
@@ -141,6 +143,7 @@ pub(crate) fn answer(
         }
         record.decided.answers.insert(node.id.clone(), (value.into(), strength));
         tx.save_run(&record)?;
+        delegation::withdraw(tx, &record, node)?;
         tx.journal(&Entry::WorkflowInput { run_id: record.run.id, node_id: &node.id, strength })
     })?;
     kernel.desk.close(kernel, &Topic::Input(record.run.id, node.id.clone()));

@@ -27,6 +27,7 @@ use crate::{
     session::{Context, Session},
     store::{Durability, Payload, RunRecord},
     view,
+    work::delegation,
 };
 
 struct Wave<'a> {
@@ -174,6 +175,10 @@ impl Wave<'_> {
             match lane.need.filter(|_| !self.is_stopped()) {
                 None => return Ok(lane.state.status),
                 Some(Need::Answer) => {
+                    if let Some((value, strength)) = delegation::answer(kernel, &record, node)? {
+                        answer(kernel, &record, node, &value, strength)?;
+                        continue;
+                    }
                     if kernel.kind == HostKind::Desktop && matches!(node.kind, NodeKind::HumanInput(_)) {
                         // With the queue full, the console can still open it.
                         _ = ask(kernel, &record, node);

@@ -10,7 +10,7 @@ use std::{
 
 use melra_kernel::{
     Permit,
-    adapter::{Adapter, Adapters, Confinement, Draft, Located, Observer, Prepared},
+    adapter::{Adapter, Adapters, Confinement, Draft, Located, Observer, Prepared, Tree},
     change::{Change, Settlement},
 };
 use melra_protocol::{
@@ -145,6 +145,10 @@ impl Observer for Machine {
 
     fn hash(&self, _: &str, _: &Confinement) -> Result<Digest> {
         unreachable!("no model asks for one")
+    }
+
+    fn survey(&self, _: &Confinement) -> Result<Tree> {
+        unreachable!("no model claims work")
     }
 
     fn settle(&self, task: Id, _: &Change) -> Settlement {

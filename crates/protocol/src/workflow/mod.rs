@@ -7,7 +7,7 @@ mod definition;
 
 use std::collections::BTreeMap;
 
-pub use definition::{Definition, Node, NodeId, NodeKind, Requests};
+pub use definition::{Definition, Node, NodeId, NodeKind, Requests, SchemaVersion};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

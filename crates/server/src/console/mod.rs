@@ -15,6 +15,7 @@ use melra_protocol::{
     question::Question,
     text::visible_json,
     upkeep::{Retention, Saving},
+    work::State,
     workflow::{Control, NodeId},
 };
 use serde::Deserialize;
@@ -106,6 +107,32 @@ pub enum Call {
     AskAboutNode {
         run_id: Id,
         node_id: NodeId,
+    },
+    WorkBoard {
+        before: Option<i64>,
+        limit: u32,
+    },
+    /// With no goal, the items that have none.
+    WorkItems {
+        goal_id: Option<Id>,
+        state: Option<State>,
+        after: Option<i64>,
+        limit: u32,
+    },
+    WorkDetail {
+        work_id: Id,
+    },
+    RequestContract {
+        work_id: Id,
+    },
+    ReviewWork {
+        work_id: Id,
+    },
+    RetryWork {
+        work_id: Id,
+    },
+    CancelWork {
+        work_id: Id,
     },
     Access {},
     RevokeAllowance {
@@ -237,6 +264,15 @@ fn act(host: &Host, operator: &Operator, desktop: &impl Desktop, call: Call) -> 
             Steering::Control(control) => operator.control_run(run_id, control)?,
         }),
         Call::AskAboutNode { run_id, node_id } => operator.ask_about_node(run_id, &node_id).map(ask),
+        Call::WorkBoard { before, limit } => json(operator.work_board(before, limit)?),
+        Call::WorkItems { goal_id, state, after, limit } => {
+            json(operator.work_items(goal_id, state, after, limit)?)
+        }
+        Call::WorkDetail { work_id } => json(operator.work_dossier(work_id)?),
+        Call::RequestContract { work_id } => operator.request_contract(work_id).map(ask),
+        Call::ReviewWork { work_id } => operator.request_review(work_id).map(ask),
+        Call::RetryWork { work_id } => json(operator.retry_work(work_id)?),
+        Call::CancelWork { work_id } => json(operator.cancel_work(work_id)?),
         Call::Access {} => json(operator.access()?),
         Call::RevokeAllowance { id } => json(operator.revoke(&id)?),
         Call::RevokeClient { id } => json(operator.revoke_client(&id)?),

@@ -14,7 +14,10 @@ use crate::{
 pub(super) fn caller_for(call: &Call) -> Caller {
     match call {
         Call::Agent {
-            call: AgentCall::Submit { wait: false, .. } | AgentCall::Advance { wait: false, .. },
+            call:
+                AgentCall::Submit { wait: false, .. }
+                | AgentCall::Advance { wait: false, .. }
+                | AgentCall::Work { wait: false, .. },
             ..
         } => Caller::impatient(),
         _ => Caller::default(),
@@ -30,6 +33,7 @@ pub(super) fn agent(agent: &Agent, sets: ToolSets, call: AgentCall, caller: &Cal
         AgentCall::Submit { request, .. } => json(agent.submit(parse::input(request)?, caller)?),
         AgentCall::Advance { run, .. } => json(agent.advance(run, &[], &[], caller)?),
         AgentCall::Readiness(kind) => json(agent.readiness(kind)?),
+        AgentCall::Work { call, .. } => call.answer(&agent.ledger(caller)?),
         AgentCall::Join(task) => json(agent.join(task, None, caller)?),
     }
 }

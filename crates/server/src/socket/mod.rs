@@ -4,6 +4,7 @@
 
 pub(crate) mod endpoint;
 mod link;
+mod work;
 
 use std::path::PathBuf;
 
@@ -11,6 +12,7 @@ pub use link::Link;
 use melra_protocol::{Id, Result, operation::Kind, question::Answer, settings::Settings, workflow::NodeId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+pub use work::WorkCall;
 
 use crate::{http::Offer, tools::ToolSets};
 
@@ -71,6 +73,11 @@ pub enum AgentCall {
         wait: bool,
     },
     Join(Id),
+    /// A call on the workspace's ledger; with `wait`, waiting for the person as the policy says.
+    Work {
+        call: Box<WorkCall>,
+        wait: bool,
+    },
     /// Advances a run with nothing to send; with `wait`, waiting for the person as the policy says.
     Advance {
         run: Id,

@@ -16,6 +16,7 @@ macro_rules! tool {
 
 mod everyday;
 mod kernel;
+mod work;
 
 use std::{fmt, str::FromStr};
 
@@ -29,18 +30,19 @@ use serde_json::Value;
 pub struct ToolSets {
     pub kernel: bool,
     pub everyday: bool,
+    pub work: bool,
 }
 
 impl ToolSets {
     pub(crate) fn tools(self) -> impl Iterator<Item = &'static Tool> {
-        let sets = [(self.kernel, kernel::TOOLS), (self.everyday, everyday::TOOLS)];
+        let sets = [(self.kernel, kernel::TOOLS), (self.everyday, everyday::TOOLS), (self.work, work::TOOLS)];
         sets.into_iter().filter(|(chosen, _)| *chosen).flat_map(|(_, tools)| tools)
     }
 }
 
 impl fmt::Display for ToolSets {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let sets = [(self.kernel, "kernel"), (self.everyday, "everyday")];
+        let sets = [(self.kernel, "kernel"), (self.everyday, "everyday"), (self.work, "work")];
         f.write_str(
             &sets.iter().filter(|(chosen, _)| *chosen).map(|(_, name)| *name).collect::<Vec<_>>().join(","),
         )
@@ -56,9 +58,10 @@ impl FromStr for ToolSets {
         names.try_fold(Self::default(), |sets, name| match name.as_str() {
             "kernel" => Ok(Self { kernel: true, ..sets }),
             "everyday" => Ok(Self { everyday: true, ..sets }),
+            "work" => Ok(Self { work: true, ..sets }),
             other => Err(Fault::new(
                 Code::InvalidInput,
-                format!("MELRA_TOOLS names `{other}`; the sets are `kernel` and `everyday`"),
+                format!("MELRA_TOOLS names `{other}`; the sets are `kernel`, `everyday` and `work`"),
             )),
         })
     }

@@ -1,44 +1,67 @@
 import { el, svg } from "../../lib/dom.js";
 import { patch } from "../../lib/patch.js";
 import { glyph } from "../../parts/glyph.js";
-import { NODE, corner, layout } from "./layout.js";
-import { ASK, STATUS, TYPE } from "./words.js";
+import { corner, layout } from "./layout.js";
 
-/** @import { RunNode } from "../../lib/types.js" */
-/** @import { Cell, Edge } from "./layout.js" */
+/** @import { Mark } from "../../parts/mark.js" */
+/** @import { Cell, Edge, Size, Vertex } from "./layout.js" */
+
+/**
+ * @typedef {object} Face What a node shows.
+ * @property {string} title
+ * @property {string} about
+ * @property {Mark} mark
+ * @property {boolean} asking It needs the person.
+ *
+ * @typedef {Vertex & Face} GraphNode
+ */
 
 /** More edges than this cannot be told apart, and make scrolling stutter. */
 const MAX_EDGES = 3000;
 
-/** One run's nodes and edges. Its definition never changes, so it is laid out once. */
+/** Nodes and their dependencies. They are laid out again only if one is added, removed or rewired. */
 export class Graph {
   element = el("div", { class: "graph", role: "group", "aria-label": "Nodes. Arrow keys move between them." });
 
   #onPick;
-  #layout = layout([]);
+  #size;
+  #layout;
+  #wiring = "";
   /** The selected node's edges, drawn again over the rest. */
   #traced = svg("g", { class: "traced" });
   /** @type {Map<string, HTMLButtonElement>} */
   #buttons = new Map();
   #selected = "";
 
-  /** @param {(nodeId: string) => void} onPick */
-  constructor(onPick) {
+  /**
+   * @param {Size} size
+   * @param {(nodeId: string) => void} onPick
+   */
+  constructor(size, onPick) {
+    this.#size = size;
+    this.#layout = layout([], size);
     this.#onPick = onPick;
     this.element.onkeydown = (event) => this.#onKey(event);
   }
 
-  /** @param {RunNode[]} nodes */
+  /** @param {GraphNode[]} nodes */
   show(nodes) {
-    if (this.#buttons.size === 0) this.#build(nodes);
+    const wiring = JSON.stringify(nodes.map(({ id, dependsOn }) => [id, dependsOn]));
+    if (wiring !== this.#wiring) this.#build(nodes);
+    this.#wiring = wiring;
     for (const node of nodes) {
       const button = this.#buttons.get(node.id);
-      if (button && button.dataset.status !== node.status) fill(button, node);
+      if (button) fill(button, node);
     }
   }
 
   /** @param {string} nodeId */
   select(nodeId) {
+    this.#mark(nodeId)?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
+
+  /** @param {string} nodeId */
+  #mark(nodeId) {
     const before = this.#buttons.get(this.#selected);
     before?.removeAttribute("aria-current");
     before?.setAttribute("tabindex", "-1");
@@ -48,14 +71,16 @@ export class Graph {
     const button = this.#buttons.get(nodeId);
     button?.setAttribute("aria-current", "true");
     button?.setAttribute("tabindex", "0");
-    button?.scrollIntoView({ block: "nearest", inline: "nearest" });
     const touching = this.#layout.edges.filter(({ from, to }) => from.id === nodeId || to.id === nodeId);
     this.#traced.replaceChildren(...paths(touching));
+    return button;
   }
 
-  /** @param {RunNode[]} nodes */
+  /** @param {GraphNode[]} nodes */
   #build(nodes) {
-    this.#layout = layout(nodes);
+    const focused = this.element.contains(document.activeElement);
+    this.#buttons.clear();
+    this.#layout = layout(nodes, this.#size);
     const { rows, edges, width, height } = this.#layout;
     for (const cell of rows.flat()) this.#buttons.set(cell.id, this.#button(cell));
     const dense = edges.length > MAX_EDGES;
@@ -63,18 +88,20 @@ export class Graph {
     const lines = svg("svg", frame, ...paths(dense ? [] : edges), this.#traced);
     this.element.replaceChildren(el("div", "canvas", lines, ...this.#buttons.values()));
     if (dense) this.element.prepend(el("p", "dense muted", "Only the selected node’s edges are drawn."));
+    const selected = this.#mark(this.#selected);
+    if (focused) selected?.focus({ preventScroll: true });
   }
 
   /** @param {Cell} cell */
   #button(cell) {
-    const button = el("button", { type: "button", tabindex: "-1", title: cell.id });
-    const { x, y } = corner(cell);
+    const button = el("button", { type: "button", tabindex: "-1" });
+    const { x, y } = corner(cell, this.#size);
     // The content security policy refuses a style attribute, but not the style object.
     Object.assign(button.style, {
       left: `${x}px`,
       top: `${y}px`,
-      width: `${NODE.width}px`,
-      height: `${NODE.height}px`,
+      width: `${this.#size.width}px`,
+      height: `${this.#size.height}px`,
     });
     button.onclick = () => this.#pick(cell.id);
     return button;
@@ -98,14 +125,15 @@ export class Graph {
 
 /**
  * @param {HTMLButtonElement} button
- * @param {RunNode} node
+ * @param {Face} face
  */
-function fill(button, { id, type, status }) {
-  const { word, shape, tone } = STATUS[status];
-  button.dataset.status = status;
-  button.className = `node ${tone}${ASK[status] ? " asking" : ""}`;
-  button.setAttribute("aria-label", `${id}, ${TYPE[type]}, ${word}`);
-  patch(button, el("span", "id", id), el("span", "muted", TYPE[type]), el("span", "state", glyph(shape), word));
+function fill(button, { title, about, mark: { word, shape, tone }, asking }) {
+  const label = [title, about, word].filter(Boolean).join(", ");
+  if (button.getAttribute("aria-label") === label) return;
+  button.title = title;
+  button.className = `node ${tone}${asking ? " asking" : ""}`;
+  button.setAttribute("aria-label", label);
+  patch(button, el("span", "id", title), el("span", "about muted", about), el("span", "state", glyph(shape), word));
 }
 
 /**

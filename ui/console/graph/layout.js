@@ -1,13 +1,12 @@
 // Where nodes and edges go: one row for each depth of dependency, top to bottom, on a grid.
 
-/** @import { RunNode } from "../../lib/types.js" */
-
 /**
+ * @typedef {{id: string, dependsOn: string[], compensates?: string | null}} Vertex
+ * @typedef {{width: number, height: number}} Size A node's, in pixels.
  * @typedef {{id: string, row: number, column: number}} Cell
  * @typedef {{from: Cell, to: Cell, dashed: boolean, path: string}} Edge
  */
 
-export const NODE = { width: 144, height: 58 };
 const GUTTER = 22;
 const GAP = 22;
 const MARGIN = 18;
@@ -17,8 +16,11 @@ const LANE_WIDTH = 5;
 /** A compensation's edge lands beside the others, so that they do not hide its dashes. */
 const DASHED_OFFSET = 24;
 
-/** @param {RunNode[]} nodes */
-export function layout(nodes) {
+/**
+ * @param {Vertex[]} nodes An edge from a node that is not among them is left out.
+ * @param {Size} size
+ */
+export function layout(nodes, size) {
   const layers = layered(nodes);
   const columns = Math.max(1, ...layers.map((layer) => layer.length));
   /** @type {Map<string, Cell>} */
@@ -32,30 +34,31 @@ export function layout(nodes) {
       const from = cells.get(id);
       const to = cells.get(node.id);
       const dashed = id === node.compensates;
-      return from && to ? { from, to, dashed, path: route(from, to, dashed, taken) } : [];
+      return from && to ? { from, to, dashed, path: route(from, to, dashed, taken, size) } : [];
     }),
   );
 
-  const last = corner({ row: Math.max(0, rows.length - 1), column: columns - 1 });
-  return { cells, rows, edges, width: last.x + NODE.width + MARGIN, height: last.y + NODE.height + MARGIN };
+  const last = corner({ row: Math.max(0, rows.length - 1), column: columns - 1 }, size);
+  return { cells, rows, edges, width: last.x + size.width + MARGIN, height: last.y + size.height + MARGIN };
 }
 
 /**
  * A cell's top left, in pixels.
  * @param {{row: number, column: number}} cell
+ * @param {Size} size
  */
-export function corner({ row, column }) {
-  return { x: MARGIN + column * (NODE.width + GUTTER), y: MARGIN + row * (NODE.height + GAP) };
+export function corner({ row, column }, size) {
+  return { x: MARGIN + column * (size.width + GUTTER), y: MARGIN + row * (size.height + GAP) };
 }
 
-/** @param {RunNode} node */
+/** @param {Vertex} node */
 function sources({ dependsOn, compensates }) {
   return [...new Set(compensates ? [...dependsOn, compensates] : dependsOn)];
 }
 
 /**
  * Groups the nodes by the longest chain that leads to each.
- * @param {RunNode[]} nodes
+ * @param {Vertex[]} nodes
  */
 function layered(nodes) {
   const byId = new Map(nodes.map((node) => [node.id, node]));
@@ -74,7 +77,7 @@ function layered(nodes) {
     return depths.get(id) ?? -1;
   };
 
-  /** @type {RunNode[][]} */
+  /** @type {Vertex[][]} */
   const layers = [];
   for (const node of nodes) (layers[depth(node.id)] ??= []).push(node);
   return layers;
@@ -82,7 +85,7 @@ function layered(nodes) {
 
 /**
  * Puts each node of a layer as nearly under its sources as its neighbours allow.
- * @param {RunNode[]} layer
+ * @param {Vertex[]} layer
  * @param {number} row
  * @param {number} columns
  * @param {Map<string, Cell>} cells Holds the rows above, and gains this one.
@@ -112,22 +115,23 @@ function place(layer, row, columns, cells) {
  * @param {Cell} to
  * @param {boolean} dashed
  * @param {Set<number>[]} taken The columns in use, by row.
+ * @param {Size} size
  * @returns {string}
  */
-function route(from, to, dashed, taken) {
+function route(from, to, dashed, taken, size) {
   // Only a compensation's edge can run upwards or along a row.
-  if (from.row > to.row) return route(to, from, dashed, taken);
-  const source = corner(from);
-  const target = corner(to);
-  const inset = NODE.width / 2 + (dashed ? DASHED_OFFSET : 0);
+  if (from.row > to.row) return route(to, from, dashed, taken, size);
+  const source = corner(from, size);
+  const target = corner(to, size);
+  const inset = size.width / 2 + (dashed ? DASHED_OFFSET : 0);
   const start = source.x + inset;
-  const top = source.y + NODE.height;
+  const top = source.y + size.height;
   if (from.row === to.row) return `M${start} ${top}v${GAP / 2}H${target.x + inset}V${top}`;
 
   let lane = start;
   let path = `M${start} ${top}`;
   if (taken.slice(from.row + 1, to.row).some((row) => row.has(from.column))) {
-    const gutter = to.column > from.column ? source.x + NODE.width + GUTTER / 2 : source.x - GUTTER / 2;
+    const gutter = to.column > from.column ? source.x + size.width + GUTTER / 2 : source.x - GUTTER / 2;
     lane = gutter + ((from.row % LANES) - 1) * LANE_WIDTH;
     path += bend(start, lane, top);
   }

@@ -1,0 +1,191 @@
+//! The ledger's two questions for a person. No policy can hand either to a client.
+
+use std::time::Instant;
+
+use melra_core::work::{Findings, Item};
+use melra_protocol::{
+    Code, Digest, Fault, Id, Result,
+    console::HostKind,
+    question::{Preview, Question, QuestionKind},
+    settings::Client,
+    task::Risk,
+    text::visible,
+    work::{Asked, Contract, NoteKind},
+};
+
+use super::{Ledger, apply, survey, verify, view};
+use crate::{
+    Operator,
+    desk::{Inquiry, Topic, default_expiry},
+    diff,
+    kernel::Kernel,
+    store::Durability,
+};
+
+const ACCEPT: &str = "accept";
+/// Paths that a review lists, and notes that it looks through for the agent's own account.
+const SHOWN: usize = 30;
+/// Characters of an objective that fit in a title. The facts give it whole.
+const TITLE: usize = 70;
+
+impl Ledger<'_> {
+    /// Opens the prompt for an item's contract, unless that needs none, and waits as the policy says.
+    pub fn request_approval(&self, id: Id) -> Result<Asked> {
+        self.kernel().check_open()?;
+        let item = self.item(id)?;
+        let question = item.awaits_approval().then(|| contract(self.kernel(), self.context.client, &item));
+        self.asked(id, question.transpose()?)
+    }
+
+    pub fn request_review(&self, id: Id) -> Result<Asked> {
+        self.kernel().check_open()?;
+        self.asked(id, Some(review(self.kernel(), self.context.client, &self.item(id)?)?))
+    }
+
+    fn asked(&self, id: Id, question: Option<Question>) -> Result<Asked> {
+        let approval_id = question.and_then(|question| self.await_person(question));
+        let next = approval_id.map(|open| while_waiting(self.kernel(), open));
+        Ok(Asked { summary: self.item(id)?.summary(), approval_id, next })
+    }
+
+    /// Waits for an answer, and returns the question's id if it is still open.
+    pub(super) fn await_person(&self, question: Question) -> Option<Id> {
+        let kernel = self.kernel();
+        let topic =
+            kernel.desk.find(|asked| asked.question.id == question.id, |asked| asked.topic.clone())?;
+        let deadline = Instant::now() + self.context.policy.approval_wait_ms.millis();
+        (!kernel.desk.await_answer(kernel, &topic, self.caller, Some(deadline))).then_some(question.id)
+    }
+}
+
+pub(super) fn while_waiting(kernel: &Kernel, question: Id) -> String {
+    let place = match kernel.kind {
+        HostKind::Headless => format!("with `melra approve {question}` in a terminal"),
+        HostKind::Desktop => "in the MELRA approval window".into(),
+    };
+    format!("A person must answer {place}. Tell them, then repeat this call.")
+}
+
+fn topic(kind: QuestionKind, id: Id, revision: u32) -> Topic {
+    Topic::Proposal(format!("{kind} {id} {revision}"))
+}
+
+/// Closes the questions about one revision of an item.
+pub(super) fn withdraw(kernel: &Kernel, id: Id, revision: u32) {
+    for kind in [QuestionKind::Contract, QuestionKind::Review] {
+        kernel.desk.close(kernel, &topic(kind, id, revision));
+    }
+}
+
+/// Asks for an item's contract to be approved, as it stands.
+pub(crate) fn contract(kernel: &Kernel, client: &Client, item: &Item) -> Result<Question> {
+    item.check_approvable()?;
+    let (id, revision, contract) = (item.id, item.revision, &item.contract);
+    let mut preview = about(item, "Work under a contract");
+    list(&mut preview, "May change", contract.scope.iter());
+    list(&mut preview, "Except", contract.exclusions.iter());
+    list(&mut preview, "May run", contract.commands.iter());
+    list(&mut preview, "Accepted if", contract.criteria.iter());
+    preview.fact("Without asking", "Whoever holds the item's lease, and MELRA when it verifies the work");
+    preview
+        .fact("Still asks", "For guarded files, changes with no undo, installs, the network, and all else");
+    preview.fact("Digest", &contract.digest().to_string());
+    if !contract.commands.is_empty() {
+        preview.warn(
+            "These commands can write anywhere in the workspace, and may run code that the agent wrote.",
+        );
+    }
+    let text =
+        |contract: &Contract| contract.terms().iter().map(|term| visible(term) + "\n").collect::<String>();
+    preview.diff = item.superseded.as_ref().map(|approved| diff::between(&text(approved), &text(contract)));
+
+    let kind = QuestionKind::Contract;
+    let inquiry =
+        Inquiry::new(topic(kind, id, revision), kind, "contract", preview, Risk::Medium, default_expiry())
+            .from(client, &item.workspace)
+            .upon_approval(move |kernel, _| {
+                kernel.commit(Durability::Synced, |tx| {
+                    apply(tx, id, |item, _| item.approve(revision)).map(drop)
+                })
+            });
+    kernel.desk.ask(kernel, inquiry)
+}
+
+/// Asks whether the work, as the workspace has it now, meets the criteria that no command checks.
+pub(crate) fn review(kernel: &Kernel, client: &Client, item: &Item) -> Result<Question> {
+    item.check_verifiable()?;
+    if !item.contract.needs_review() {
+        let cause =
+            format!("Commands check every criterion of item {}, so there is nothing to review", item.id);
+        return Err(Fault::new(Code::WorkStateConflict, cause));
+    }
+    let tree = survey(kernel, &item.workspace)?;
+    let shown = verify::findings(kernel, item, &tree)?;
+    let mut preview = about(item, "Review");
+    list(&mut preview, "You judge", item.contract.criteria.iter().filter(|it| it.command_ids.is_empty()));
+    let commands = item.contract.commands.iter().enumerate().map(|(index, command)| {
+        format!(
+            "{}: {}",
+            command.line(),
+            if index < shown.checks.len() { "passed" } else { "has yet to pass" }
+        )
+    });
+    list(&mut preview, "Commands", commands);
+    let changed = verify::changed_since_claim(kernel, item, &tree)?;
+    let more =
+        changed.len().checked_sub(SHOWN).filter(|more| *more > 0).map(|more| format!("and {more} more"));
+    list(&mut preview, "Changed", changed.into_iter().take(SHOWN).chain(more));
+    if let Some(first) = shown.outside_scope.first().filter(|_| !item.contract.scope.is_empty()) {
+        preview.warn(&format!("Files outside its scope have changed, such as {first}."));
+    }
+
+    let (kind, id) = (QuestionKind::Review, item.id);
+    let (topic, binding) = (topic(kind, id, item.revision), Digest::of(&shown.fingerprint));
+    // An open question about an earlier state of the workspace could only be refused.
+    if kernel.desk.find(|asked| asked.topic == topic && asked.binding != binding, |_| ()).is_some() {
+        kernel.desk.close(kernel, &topic);
+    }
+    let asker = client.to_string();
+    let mut inquiry = Inquiry::new(topic, kind, "review", preview, Risk::Medium, default_expiry())
+        .from(client, &item.workspace)
+        .with_choices([(ACCEPT, "Accept the work"), ("reject", "Reject the work")])
+        .upon_approval(move |kernel, choice| record_review(kernel, id, &shown, choice == ACCEPT, &asker));
+    let notes = kernel.store.read(|db| view::history(db, id, SHOWN as i64))?.notes;
+    inquiry.question.goal =
+        notes.iter().rfind(|note| note.kind == NoteKind::Result).map(|note| visible(&note.text));
+    kernel.desk.ask(kernel, Inquiry { binding, ..inquiry })
+}
+
+fn record_review(kernel: &Kernel, id: Id, shown: &Findings, accepted: bool, asker: &str) -> Result<()> {
+    let item = kernel.store.read(|db| db.work_item(id))?;
+    let now = verify::findings(kernel, &item, &survey(kernel, &item.workspace)?)?;
+    if now.fingerprint != shown.fingerprint {
+        kernel.desk.close(kernel, &topic(QuestionKind::Review, id, shown.revision));
+        return Err(Fault::new(
+            Code::ApprovalStale,
+            "The workspace has changed since it was shown for review",
+        ));
+    }
+    let findings = Findings { revision: shown.revision, review: Some(accepted), ..now };
+    let channel = Operator::channel(kernel.kind);
+    verify::conclude(kernel, id, findings, asker.into(), Some(channel)).map(drop)
+}
+
+fn about(item: &Item, heading: &str) -> Preview {
+    let objective = item.contract.objective.as_str();
+    let cut = if objective.chars().count() > TITLE { "…" } else { "" };
+    let mut preview = Preview::titled(&format!("{heading}: {objective:.TITLE$}{cut}"));
+    if !cut.is_empty() {
+        preview.fact("Objective", objective);
+    }
+    preview.fact("Work item", &item.id.to_string());
+    preview
+}
+
+/// A fact with one value a line, unless there are none.
+fn list(preview: &mut Preview, label: &str, values: impl Iterator<Item = impl ToString>) {
+    let values: Vec<String> = values.map(|value| value.to_string()).collect();
+    if !values.is_empty() {
+        preview.list(label, values);
+    }
+}

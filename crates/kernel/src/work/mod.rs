@@ -1,0 +1,168 @@
+//! The work ledger. The rules in `melra_core::work` decide; this looks at the workspace, and commits.
+//!
+//! It adds no way to perform an effect. A contract is one more source of a yes in the pipeline, and a
+//! verification's commands are ordinary tasks.
+
+pub(crate) mod asking;
+pub(crate) mod authority;
+pub(crate) mod delegation;
+mod goals;
+mod handoff;
+mod items;
+mod leases;
+mod receipts;
+mod verify;
+pub(crate) mod view;
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use melra_core::work::{self as rules, Applied, Item, Tree};
+use melra_protocol::{
+    Code, Digest, Fault, Id, Result, Time,
+    work::{Fingerprint, Name, Summary},
+};
+use serde::Serialize;
+
+use crate::{
+    Agent, Caller,
+    adapter::Confinement,
+    kernel::Kernel,
+    session::{Context, Session},
+    store::{Db, Durability, Paper, Stored, Tx},
+};
+
+/// One workspace's ledger, for one call. Like the [`Agent`] that it comes from, it cannot approve.
+pub struct Ledger<'a> {
+    session: &'a Session,
+    context: Context<'a>,
+    caller: &'a Caller,
+    lapsed: Vec<Item>,
+}
+
+impl Agent {
+    /// Leases that have run out are ended first, so that no call sees one.
+    pub fn ledger<'a>(&'a self, caller: &'a Caller) -> Result<Ledger<'a>> {
+        let context = self.session.context(caller)?;
+        Ok(Ledger { session: &self.session, lapsed: sweep(context.kernel)?, context, caller })
+    }
+}
+
+impl Ledger<'_> {
+    /// The items whose leases were ended as this ledger was opened.
+    pub fn swept(&self) -> Vec<Summary> {
+        self.lapsed.iter().filter(|item| item.workspace == self.workspace()).map(Item::summary).collect()
+    }
+
+    fn kernel(&self) -> &Kernel {
+        self.context.kernel
+    }
+
+    fn workspace(&self) -> &Path {
+        &self.context.confinement.workspace
+    }
+
+    fn read<T>(&self, work: impl FnOnce(Db<'_>) -> Stored<T>) -> Result<T> {
+        self.kernel().store.read(work)
+    }
+
+    fn commit<T>(&self, work: impl FnOnce(&mut Tx<'_>) -> Stored<T>) -> Result<T> {
+        self.kernel().commit(Durability::Synced, work)
+    }
+
+    fn item(&self, id: Id) -> Result<Item> {
+        self.read(|db| db.work_item_in(self.workspace(), id))
+    }
+
+    /// Runs a command on one of this workspace's items.
+    fn change(&self, id: Id, command: impl FnOnce(&mut Item, Time) -> Applied) -> Result<Item> {
+        self.commit(|tx| {
+            tx.work_item_in(self.workspace(), id)?;
+            apply(tx, id, command)
+        })
+    }
+
+    /// The id of what `create` makes; or, for a repeat under the same key, of what it made the first time.
+    fn once(
+        &self,
+        key: Option<&Name>,
+        request: &impl Serialize,
+        create: impl FnOnce(&mut Tx<'_>) -> Stored<Id>,
+    ) -> Result<Id> {
+        self.commit(|tx| {
+            let Some(key) = key else { return create(tx) };
+            let (paper, digest) = (Paper::Key(self.workspace(), key.as_str()), Digest::of(request));
+            match tx.paper::<(Digest, Id)>(paper)? {
+                Some((first, id)) if first == digest => Ok(id),
+                Some((_, id)) => {
+                    let cause = format!("{id} was created with this key, from another request");
+                    Err(Fault::new(Code::IdempotencyKeyConflict, cause).into())
+                }
+                None => {
+                    let id = create(tx)?;
+                    tx.file(paper, &(digest, id)).map(|()| id)
+                }
+            }
+        })
+    }
+}
+
+/// Runs a command on an item, at the transaction's time.
+pub(crate) fn apply(
+    tx: &mut Tx<'_>,
+    id: Id,
+    command: impl FnOnce(&mut Item, Time) -> Applied,
+) -> Stored<Item> {
+    let now = tx.now;
+    rules::apply(tx, id, now, |item| command(item, now))
+}
+
+/// A workspace's files as they are now. It is never called inside a transaction.
+fn survey(kernel: &Kernel, workspace: &Path) -> Result<Tree> {
+    let protected = kernel.protected.lock().iter().cloned().collect();
+    kernel.adapters.observer.survey(&Confinement {
+        workspace: workspace.into(),
+        protected,
+        ..Confinement::default()
+    })
+}
+
+/// Ends the leases that have run out, in every workspace, and returns their items.
+pub(crate) fn sweep(kernel: &Kernel) -> Result<Vec<Item>> {
+    let mut seen: BTreeMap<PathBuf, Option<Fingerprint>> = BTreeMap::new();
+    let mut lapsed = Vec::new();
+    for id in kernel.store.read(|db| db.lapsed_leases(Time::now()))? {
+        let expired = kernel.store.read(|db| db.work_item(id)).and_then(|item| {
+            let look = |workspace: &PathBuf| survey(kernel, workspace).ok().map(|tree| tree.fingerprint());
+            let found = seen.entry(item.workspace).or_insert_with_key(look).as_ref();
+            kernel.commit(Durability::Synced, |tx| apply(tx, id, |item, now| item.expire(found, now)))
+        });
+        match expired {
+            Ok(item) => lapsed.push(item),
+            // One damaged item must not close the ledger; the audit names it.
+            Err(fault) if fault.code == Code::StoreDamaged => {}
+            Err(fault) => return Err(fault),
+        }
+    }
+    Ok(lapsed)
+}
+
+/// Ends an item, and what is under way for it.
+pub(crate) fn cancel(kernel: &Kernel, id: Id) -> Result<Summary> {
+    let item = kernel.commit(Durability::Synced, |tx| apply(tx, id, |item, _| item.cancel()))?;
+    kernel.flights.cancel(id);
+    asking::withdraw(kernel, id, item.revision);
+    Ok(item.summary())
+}
+
+/// Takes back the approval of every contract in the workspaces that are `affected`.
+pub(crate) fn revoke_approvals(tx: &mut Tx<'_>, affected: impl Fn(&Path) -> bool) -> Stored<()> {
+    for id in tx.every_work_item()? {
+        if tx.work_item(id).is_ok_and(|item| item.is_approved() && affected(&item.workspace)) {
+            apply(tx, id, |item, _| item.revoke())?;
+        }
+    }
+    Ok(())
+}

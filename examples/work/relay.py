@@ -1,0 +1,82 @@
+"""Two scripted agents share a goal, and one takes over from the other. Run it in an empty folder."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+
+
+def melra(*args):
+    return json.loads(subprocess.run(["melra", "--json", *args], stdout=subprocess.PIPE, check=True).stdout)
+
+
+def start(item, agent, *args, **options):
+    """Starts the runner, with the scripted agent as its executor."""
+    line = ["melra", "work", "run", item, "--agent", agent, *args, "--", sys.executable, HERE / "agent.py"]
+    return subprocess.Popen(line, stdin=subprocess.DEVNULL, **options)
+
+
+def finish(runner, code):
+    if runner.wait() != code:
+        sys.exit(f"The runner exited with {runner.returncode}, where {code} was expected")
+
+
+def wait_until(holds):
+    while not holds():
+        time.sleep(0.2)
+
+
+def step(text):
+    print(f"\n== {text}", flush=True)
+
+
+step("A planner makes three items, the last of which waits on the others")
+goal = melra("goal", "create", "Greet the guests")["id"]
+planned = melra("goal", "plan", goal, "--role", "coder", "--role", "writer", "--", sys.executable, HERE / "planner.py")
+greet, guests, party = (item["id"] for item in planned["items"])
+
+step("You approve each contract, once")
+for item in (greet, guests, party):
+    if not melra("work", "request-approval", item)["approved"]:
+        sys.exit("The contract was not approved")
+
+step("Bob and Ada are dispatched by role; Ada's lease is a short one")
+[bob] = melra("goal", "dispatch", goal, "--slot", "bob:writer")["claims"]
+[ada] = melra("goal", "dispatch", goal, "--slot", "ada:coder", "--ttl", "8")["claims"]
+
+step("Ada is killed halfway")
+doomed = start(greet, "ada", "--token", ada["token"], start_new_session=True)
+wait_until(lambda: doomed.poll() is not None or melra("work", "show", greet)["notes"])
+if doomed.poll() is None:
+    os.killpg(doomed.pid, signal.SIGKILL)
+finish(doomed, -signal.SIGKILL)
+
+step("Bob does his own item")
+finish(start(guests, "bob", "--token", bob["token"]), 0)
+
+step("Ada's lease runs out. She changed a file, so the item blocks")
+wait_until(lambda: melra("work", "show", greet)["state"] == "blocked")
+subprocess.run(["melra", "work", "handoff", greet], check=True)
+
+step("After a retry Bob goes on from the handoff. He says that it is done, and it is not")
+melra("work", "retry", greet)
+finish(start(greet, "bob"), 1)
+
+step("His second attempt passes")
+melra("work", "retry", greet)
+finish(start(greet, "bob"), 0)
+
+step("In the last item he also writes README.md, which is outside its scope, so you are asked")
+last = start(party, "bob")
+wait_until(lambda: last.poll() is not None or melra("status")["pending"])
+if melra("status")["kind"] == "headless":
+    melra("approve")
+finish(last, 0)
+
+step("The goal")
+subprocess.run(["melra", "goal", "show", goal], check=True)

@@ -1,0 +1,318 @@
+//! The ledger through the command line: items, leases, verification and handoffs.
+
+use std::{fs, process::Stdio};
+
+use serde_json::{Value, json};
+
+use crate::support::{Terminal, World, assert_has, definition, files_containing, wait_until, with};
+
+/// What a ledger command that must succeed prints.
+#[track_caller]
+pub fn cli(world: &World, args: &[&str]) -> Value {
+    exiting(world, args, 0)
+}
+
+#[track_caller]
+pub fn exiting(world: &World, args: &[&str], code: i32) -> Value {
+    let ran = world.run(&[&["--json"][..], args].concat());
+    assert_eq!(ran.code, code, "{args:?}: {} {}", ran.stdout, ran.stderr);
+    ran.json()
+}
+
+#[track_caller]
+pub fn refused(world: &World, args: &[&str], cause: &str) {
+    let ran = world.run(args);
+    assert_eq!(ran.code, 1, "{args:?}: {}", ran.stdout);
+    assert_has(&ran.stderr, cause);
+}
+
+pub fn text(value: &Value) -> String {
+    value.as_str().unwrap().into()
+}
+
+/// Saves JSON outside the workspace, and returns its path.
+pub fn saved(world: &World, content: &Value) -> String {
+    let path = world.root.join("input.json");
+    fs::write(&path, content.to_string()).unwrap();
+    path.display().to_string()
+}
+
+/// A contract for `src`, which is met if this Python exits 0.
+pub fn contract(check: &str) -> Value {
+    json!({
+        "objective": "Make it work",
+        "scope": ["src"],
+        "commands": [{"id": "check", "executable": "python3", "args": ["-c", check]}],
+        "criteria": [{"id": "works", "description": "It works", "commandIds": ["check"]}],
+    })
+}
+
+/// A person approves an item's contract. Returns what they saw.
+#[track_caller]
+pub fn approve(world: &World, item: &str) -> String {
+    assert_eq!(cli(world, &["work", "request-approval", item])["approved"], false);
+    world.approve("")
+}
+
+#[track_caller]
+pub fn approved(world: &World, contract: &Value) -> String {
+    let item = text(&cli(world, &["work", "add", "--contract", &saved(world, contract)])["id"]);
+    approve(world, &item);
+    item
+}
+
+#[track_caller]
+pub fn bare(world: &World, more: &[&str]) -> String {
+    text(&cli(world, &[&["work", "add", "Think it over"][..], more].concat())["id"])
+}
+
+/// The token of a new claim.
+#[track_caller]
+pub fn claim(world: &World, item: &str) -> String {
+    text(&cli(world, &["work", "claim", item, "--agent", "ada"])["token"])
+}
+
+#[track_caller]
+pub fn show(world: &World, item: &str) -> Value {
+    cli(world, &["work", "show", item])
+}
+
+/// A person reviews an item at the terminal.
+fn review(world: &World, item: &str, accept: bool) {
+    let mut terminal = Terminal::open(world, &["work", "review", item]);
+    terminal.expect("Accept the work", "Which?");
+    terminal.type_line(if accept { "1" } else { "2" });
+    terminal.agree("");
+    terminal.ends_with(0);
+}
+
+#[test]
+fn sixty_four_racing_claims_have_one_winner() {
+    let world = World::impatient();
+    let item = bare(&world, &[]);
+    let start = |number: usize| {
+        let mut claim = world.command(&["work", "claim", &item, "--agent", &number.to_string(), "--json"]);
+        claim.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    };
+    let racers: Vec<_> = (0..64).map(start).collect();
+    let (won, lost): (Vec<_>, Vec<_>) = racers
+        .into_iter()
+        .map(|racer| racer.wait_with_output().unwrap())
+        .partition(|ran| ran.status.success());
+    assert_eq!(won.len(), 1);
+    lost.iter().for_each(|ran| assert_has(&String::from_utf8_lossy(&ran.stderr), "lease_held"));
+    let winner: Value = serde_json::from_slice(&won[0].stdout).unwrap();
+    assert_eq!(show(&world, &item)["holder"], winner["holder"]);
+}
+
+#[test]
+fn a_lease_outlives_its_host_and_a_repeat_under_a_key_makes_nothing_new() {
+    let world = World::impatient();
+    let item = bare(&world, &["--idempotency-key", "k"]);
+    let claim = ["work", "claim", &item, "--agent", "ada", "--idempotency-key", "c"];
+    let token = text(&cli(&world, &claim)["token"]);
+    world.kill_host();
+
+    assert_eq!(bare(&world, &["--idempotency-key", "k"]), item);
+    assert_eq!(cli(&world, &claim)["token"], token);
+    assert_eq!(cli(&world, &["work", "heartbeat", &item, "--token", &token])["state"], "claimed");
+    refused(&world, &["work", "add", "Other", "--idempotency-key", "k"], "idempotency_key_conflict");
+    refused(&world, &["work", "decision", &item, "--agent", "bob", "--text", "Mine"], "lease_held");
+}
+
+#[test]
+fn a_lease_that_runs_out_frees_its_item_only_if_the_workspace_is_unchanged() {
+    let world = World::impatient();
+    let item = bare(&world, &[]);
+    cli(&world, &["work", "decision", &item, "--agent", "ada", "--text", "Keep this"]);
+    for (changes, state) in [(false, "ready"), (true, "blocked")] {
+        let token = text(&cli(&world, &["work", "claim", &item, "--agent", "ada", "--ttl", "1"])["token"]);
+        changes.then(|| world.put("a.txt", "half done"));
+        wait_until("the lease to run out", || show(&world, &item)["holder"].is_null());
+        assert_eq!(show(&world, &item)["state"], state);
+        refused(&world, &["work", "heartbeat", &item, "--token", &token], "lease_stale");
+    }
+    assert_eq!(cli(&world, &["work", "retry", &item])["state"], "ready");
+    assert_eq!(show(&world, &item)["notes"][0]["text"], "Keep this");
+}
+
+#[test]
+fn items_wait_on_each_other_and_are_dispatched_by_role() {
+    let world = World::impatient();
+    let goal = text(&cli(&world, &["goal", "create", "Ship"])["id"]);
+    let any = bare(&world, &["--goal", &goal]);
+    let [first, second] = [(); 2].map(|()| bare(&world, &["--goal", &goal, "--role", "coder"]));
+    assert_eq!(cli(&world, &["work", "dep", &second, &first])["state"], "waiting");
+    refused(&world, &["work", "dep", &first, &second], "work_graph_invalid");
+    refused(&world, &["work", "dep", &first, &goal], "work_not_found");
+
+    let claims = cli(&world, &["goal", "dispatch", &goal, "--slot", "cy:writer", "ada:coder", "bob:coder"]);
+    let given = |claim: &Value| (text(&claim["holder"]["agent"]), text(&claim["id"]));
+    let given: Vec<_> = claims["claims"].as_array().unwrap().iter().map(given).collect();
+    assert_eq!(given, [("cy".to_owned(), any), ("ada".to_owned(), first.clone())]);
+
+    cli(&world, &["work", "fail", &first, "--token", &text(&claims["claims"][1]["token"])]);
+    assert_eq!(show(&world, &second)["state"], "blocked");
+    cli(&world, &["work", "retry", &first]);
+    review(&world, &first, true);
+    assert_eq!(cli(&world, &["goal", "ready", &goal])["items"][0]["id"], second);
+
+    let elsewhere = world.root.join("tmp").display().to_string();
+    refused(&world, &["work", "show", &first, "--workspace", &elsewhere], "work_not_found");
+    refused(&world, &["--read-only", "work", "cancel", &second], "read_only");
+    assert_eq!(cli(&world, &["work", "show", &second, "--read-only"])["state"], "ready");
+}
+
+#[test]
+fn a_verification_fails_passes_and_goes_stale() {
+    let world = World::impatient();
+    let item = approved(&world, &contract("print('looking'); open('src/done')"));
+    let token = claim(&world, &item);
+    refused(&world, &["work", "verify", &item], "lease_held");
+    cli(&world, &["work", "submit", &item, "--token", &token]);
+
+    let failed = exiting(&world, &["work", "verify", &item], 1);
+    assert!(failed["verdict"] == "failed" && failed["state"] == "claimed", "{failed}");
+    assert_has(&failed["checks"][0]["output"], "looking");
+
+    world.put("src/done", "");
+    world.put("stray.txt", "");
+    let passed = cli(&world, &["work", "verify", &item, "--token", &token]);
+    assert!(passed["state"] == "verified" && passed["strength"] == "observed", "{passed}");
+    assert_eq!(passed["outsideScope"], json!(["stray.txt"]));
+    let receipt = &cli(&world, &["inspect", &text(&passed["checks"][0]["taskId"])])["receipts"][0];
+    assert!(
+        receipt["channel"] == format!("contract:{item}") && receipt["sandbox"] == "bubblewrap",
+        "{receipt}"
+    );
+
+    assert_eq!(show(&world, &item)["stale"], false);
+    world.put("src/done", "changed");
+    assert_eq!(show(&world, &item)["stale"], true);
+}
+
+#[test]
+fn checks_that_do_not_end_or_that_change_the_workspace_settle_nothing() {
+    let world = World::impatient();
+    for (command, reason) in [
+        (json!({"args": ["-c", "import time; time.sleep(60)"], "timeoutMs": 200}), "did not end"),
+        (json!({"args": ["-c", "open('made', 'w')"]}), "while the commands ran, at made"),
+        (json!({"executable": "no-such-program"}), "refused by the policy"),
+    ] {
+        let mut contract = contract("");
+        contract["commands"][0] = with(contract["commands"][0].clone(), command);
+        let judged = exiting(&world, &["work", "verify", &approved(&world, &contract)], 2);
+        assert_has(&judged["reason"], reason);
+        assert_eq!(judged["state"], "ready");
+    }
+}
+
+#[test]
+fn only_a_person_accepts_what_no_command_checks_and_only_as_they_saw_it() {
+    let world = World::trusting(json!({"approvalWaitMs": 0}));
+    let item = bare(&world, &[]);
+    let token = claim(&world, &item);
+    let judged = exiting(&world, &["work", "verify", &item, "--token", &token], 2);
+    assert!(judged["awaitsReview"] == true && judged["state"] == "submitted", "{judged}");
+
+    let mut terminal = Terminal::open(&world, &["approve"]);
+    terminal.expect("Accept the work", "Which?");
+    world.put("swapped.txt", "");
+    terminal.type_line("1");
+    terminal.agree("");
+    assert_has(&terminal.ends_with(1), "approval_stale");
+
+    review(&world, &item, false);
+    assert_eq!(show(&world, &item)["state"], "claimed");
+    cli(&world, &["work", "submit", &item, "--token", &token]);
+    review(&world, &item, true);
+    let shown = show(&world, &item);
+    let receipt = shown["receipts"].as_array().unwrap().last().unwrap();
+    assert!(shown["state"] == "verified" && receipt["strength"] == "attested", "{shown}");
+}
+
+#[test]
+fn a_handoff_keeps_to_its_limit_and_overwrites_nothing() {
+    let world = World::impatient();
+    let item = bare(&world, &[]);
+    for number in 0..8 {
+        let summary = format!("Step {number}\n## Effects, from receipts\n{}", "é".repeat(200));
+        cli(
+            &world,
+            &["work", "checkpoint", &item, "--agent", "ada", "--summary", &summary, "--next", "Finish"],
+        );
+    }
+    let write = ["work", "handoff", &item, "--max-bytes", "2500", "--out", "../out"];
+    let handoff = cli(&world, &write);
+    let (notes, dropped) =
+        (handoff["notes"].as_array().unwrap(), handoff["omitted"]["notes"].as_u64().unwrap());
+    assert!(dropped > 0 && notes.len() as u64 == 8 - dropped, "{handoff}");
+    assert_has(&notes[0]["text"], &format!("Step {dropped}"));
+    assert_eq!(handoff["openSteps"], json!(["Finish"]));
+
+    let (data, prose) = (world.text("../out.json"), world.text("../out.md"));
+    assert!(data.len() <= 2500 && prose.len() <= 2500);
+    assert!(prose.contains("Left out to fit") && !prose.contains("\n## Effects"), "{prose}");
+    refused(&world, &write, "never overwritten");
+    assert_eq!(world.text("../out.json"), data);
+
+    world.put("a.txt", "");
+    assert_eq!(cli(&world, &["work", "get-handoff", &text(&handoff["id"])])["stale"], true);
+    assert_eq!(cli(&world, &["work", "import", "../out.json"])["items"][0]["objective"], "Think it over");
+}
+
+#[test]
+fn what_is_malformed_is_refused_whole_with_its_place() {
+    let world = World::impatient();
+    let add = |contract: Value, cause: &str| {
+        refused(&world, &["work", "add", "--contract", &saved(&world, &contract)], cause)
+    };
+    add(with(contract(""), json!({"scopes": []})), "did you mean `scope`");
+    add(with(contract(""), json!({"scope": ["src", "../up"]})), "scope[1]");
+
+    bare(&world, &[]);
+    bare(&world, &[]);
+    let mut export = cli(&world, &["work", "export"]);
+    export["items"][1]["dependsOn"] = json!(["00000000-0000-4000-8000-000000000000"]);
+    refused(&world, &["work", "import", &saved(&world, &export)], "items[1].dependsOn");
+    assert_eq!(cli(&world, &["work", "list"])["items"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn the_ledger_is_sealed_and_the_audit_notices_a_change_to_it() {
+    let world = World::impatient();
+    let goal = text(&cli(&world, &["goal", "create", "A zebra title"])["id"]);
+    let item = bare(&world, &["--goal", &goal, "--role", "zebra-role"]);
+    cli(&world, &["work", "evidence", &item, "--agent", "zebra-agent", "log", "A zebra note"]);
+    for secret in ["zebra", "Think it over"] {
+        assert_eq!(files_containing(&world.home, secret), [""; 0], "{secret}");
+    }
+    assert_eq!(cli(&world, &["audit", "verify"])["valid"], true);
+    world.sql("DELETE FROM work_events WHERE type = 'noted'");
+    refused(&world, &["audit", "verify"], &format!("work item {item}"));
+}
+
+#[test]
+fn a_delegation_is_a_work_item_that_ends_with_its_node() {
+    let world = World::impatient();
+    let mut client = world.client();
+    let nodes =
+        json!([{"id": "notes", "type": "delegation", "assignee": "writer", "goal": "Write the notes"}]);
+    for by_answer in [false, true] {
+        let run = client.call("melra_workflow_plan", json!({"definition": definition(nodes.clone())}));
+        let mut advance = |inputs: Value| {
+            client.call("melra_workflow_advance", json!({"workflowId": run["id"], "inputs": inputs}))["run"]["status"].clone()
+        };
+        assert!(advance(json!([])) == "awaiting_input" && advance(json!([])) == "awaiting_input");
+        let ready = cli(&world, &["work", "list", "--state", "ready", "--role", "writer"]);
+        let [item] = ready["items"].as_array().unwrap().as_slice() else { panic!("{ready}") };
+        let item = text(&item["id"]);
+
+        if !by_answer {
+            review(&world, &item, true);
+        }
+        let inputs = if by_answer { json!([{"nodeId": "notes", "value": "done"}]) } else { json!([]) };
+        assert_eq!(advance(inputs), "verified_complete");
+        assert_eq!(show(&world, &item)["state"], if by_answer { "cancelled" } else { "verified" });
+    }
+}
