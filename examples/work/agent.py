@@ -41,7 +41,7 @@ def greet():
 
 
 def guests():
-    write("guests.txt", "Ada\nBob\n")
+    write("guests.txt", "Alpha\nBob\n")
     return "Listed two guests"
 
 

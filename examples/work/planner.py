@@ -18,11 +18,11 @@ def task(key, role, objective, path, check, depends_on=()):
 json.load(sys.stdin)
 tasks = [
     task("greet", "coder", "Greet one guest", "greet.py",
-         "from greet import greet; assert greet('Ada') == 'Hello, Ada!', greet('Ada')"),
+         "from greet import greet; assert greet('Alpha') == 'Hello, Alpha!', greet('Alpha')"),
     task("guests", "writer", "List the guests", "guests.txt",
-         "assert open('guests.txt').read().split() == ['Ada', 'Bob']"),
+         "assert open('guests.txt').read().split() == ['Alpha', 'Beta']"),
     task("party", "coder", "Greet every guest", "party.py",
-         "from party import everyone; assert everyone() == ['Hello, Ada!', 'Hello, Bob!']",
+         "from party import everyone; assert everyone() == ['Hello, Alpha!', 'Hello, Beta!']",
          depends_on=["greet", "guests"]),
 ]
 print(json.dumps({"tasks": tasks}))

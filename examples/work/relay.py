@@ -45,34 +45,34 @@ for item in (greet, guests, party):
     if not melra("work", "request-approval", item)["approved"]:
         sys.exit("The contract was not approved")
 
-step("Bob and Ada are dispatched by role; Ada's lease is a short one")
-[bob] = melra("goal", "dispatch", goal, "--slot", "bob:writer")["claims"]
-[ada] = melra("goal", "dispatch", goal, "--slot", "ada:coder", "--ttl", "8")["claims"]
+step("Beta and Alpha are dispatched by role; Alpha's lease is a short one")
+[beta] = melra("goal", "dispatch", goal, "--slot", "beta:writer")["claims"]
+[alpha] = melra("goal", "dispatch", goal, "--slot", "alpha:coder", "--ttl", "8")["claims"]
 
-step("Ada is killed halfway")
-doomed = start(greet, "ada", "--token", ada["token"], start_new_session=True)
+step("Alpha is killed halfway")
+doomed = start(greet, "alpha", "--token", alpha["token"], start_new_session=True)
 wait_until(lambda: doomed.poll() is not None or melra("work", "show", greet)["notes"])
 if doomed.poll() is None:
     os.killpg(doomed.pid, signal.SIGKILL)
 finish(doomed, -signal.SIGKILL)
 
-step("Bob does his own item")
-finish(start(guests, "bob", "--token", bob["token"]), 0)
+step("Beta does his own item")
+finish(start(guests, "beta", "--token", beta["token"]), 0)
 
-step("Ada's lease runs out. She changed a file, so the item blocks")
+step("Alpha's lease runs out. She changed a file, so the item blocks")
 wait_until(lambda: melra("work", "show", greet)["state"] == "blocked")
 subprocess.run(["melra", "work", "handoff", greet], check=True)
 
-step("After a retry Bob goes on from the handoff. He says that it is done, and it is not")
+step("After a retry Beta goes on from the handoff. He says that it is done, and it is not")
 melra("work", "retry", greet)
-finish(start(greet, "bob"), 1)
+finish(start(greet, "beta"), 1)
 
 step("His second attempt passes")
 melra("work", "retry", greet)
-finish(start(greet, "bob"), 0)
+finish(start(greet, "beta"), 0)
 
 step("In the last item he also writes README.md, which is outside its scope, so you are asked")
-last = start(party, "bob")
+last = start(party, "beta")
 wait_until(lambda: last.poll() is not None or melra("status")["pending"])
 if melra("status")["kind"] == "headless":
     melra("approve")

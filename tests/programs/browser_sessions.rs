@@ -16,7 +16,7 @@ use crate::support::*;
 
 const PAGES: [(&str, &str); 2] = [
     ("/", "<body><script>document.body.append('cookies: ' + document.cookie)</script>"),
-    ("/login", "HTTP/1.1 302 Found\r\nSet-Cookie: user=ada; Max-Age=9999\r\nLocation: /\r\n\r\n"),
+    ("/login", "HTTP/1.1 302 Found\r\nSet-Cookie: user=alpha; Max-Age=9999\r\nLocation: /\r\n\r\n"),
 ];
 
 fn text_at(client: &mut Client, url: &str) -> Value {
@@ -39,7 +39,7 @@ fn browser_process(world: &World) -> (i32, String) {
 fn two_clients_browse_apart_and_a_killed_browser_is_started_again() {
     let (site, world) = (Site::serve(&PAGES), World::browsing(json!({})));
     let mut first = world.client();
-    assert_eq!(text_at(&mut first, &site.url("/login")), "cookies: user=ada");
+    assert_eq!(text_at(&mut first, &site.url("/login")), "cookies: user=alpha");
     let (browser_id, _) = browser_process(&world);
     let mut second = Client::start(world.command(&["serve"]), "another client");
     let stuck = first.plan(go(&site.url("/never")));
@@ -48,7 +48,7 @@ fn two_clients_browse_apart_and_a_killed_browser_is_started_again() {
     assert_eq!(text_at(&mut second, &site.url("/")), "cookies:");
     first.call("melra_task_cancel", json!({"taskId": stuck["id"]}));
     assert_ended(&first.finish(&call).unwrap(), "cancelled", "task_cancelled");
-    assert_eq!(text_at(&mut first, &site.url("/")), "cookies: user=ada");
+    assert_eq!(text_at(&mut first, &site.url("/")), "cookies: user=alpha");
 
     rustix::process::kill_process(Pid::from_raw(browser_id).unwrap(), Signal::KILL).unwrap();
     assert_eq!(text_at(&mut first, &site.url("/")), "cookies:");
@@ -72,7 +72,7 @@ fn a_browser_outlasts_ten_idle_minutes() {
     let mut client = world.client();
     text_at(&mut client, &site.url("/login"));
     thread::sleep(Duration::from_secs(610));
-    assert_eq!(client.output(browser("reload", json!({})))["text"], "cookies: user=ada");
+    assert_eq!(client.output(browser("reload", json!({})))["text"], "cookies: user=alpha");
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn a_profile_keeps_a_login_and_its_proxy_serves_no_other_process() {
     text_at(&mut world.client(), &site.url("/login"));
     world.run(&["stop"]);
     let mut client = world.client();
-    assert_eq!(text_at(&mut client, &site.url("/")), "cookies: user=ada");
+    assert_eq!(text_at(&mut client, &site.url("/")), "cookies: user=alpha");
 
     let (browser_id, line) = browser_process(&world);
     let proxy = line.split(' ').find_map(|flag| flag.strip_prefix("--proxy-server=http://")).unwrap();
@@ -134,7 +134,7 @@ fn an_attached_browser_lends_its_cookies_and_keeps_its_tabs_and_its_port_to_itse
         [format!("--remote-debugging-port={port}"), format!("--user-data-dir={}/own", world.user.display())];
     let mut theirs = Companion::start(world.tool("chromium").args(flags).args(own).arg(site.url("/login")));
     wait_until("the login", || {
-        site.heard().contains("user=ada") && TcpStream::connect(("127.0.0.1", port)).is_ok()
+        site.heard().contains("user=alpha") && TcpStream::connect(("127.0.0.1", port)).is_ok()
     });
     let endpoint = format!("http://127.0.0.1:{port}");
     world.env.insert("MELRA_BROWSER_CDP_ENDPOINT", endpoint.clone().into());
@@ -142,7 +142,7 @@ fn an_attached_browser_lends_its_cookies_and_keeps_its_tabs_and_its_port_to_itse
 
     world.env.insert("MELRA_BROWSER_CDP_CONTEXT_INDEX", "0".into());
     let mut client = world.client();
-    assert_eq!(text_at(&mut client, &site.url("/")), "cookies: user=ada");
+    assert_eq!(text_at(&mut client, &site.url("/")), "cookies: user=alpha");
     assert_eq!(client.output(browser("tabs", json!({})))["tabs"].as_array().unwrap().len(), 1);
     assert_ended(&client.effect(go(&endpoint)), "failed", "browser_private_destination_blocked");
     world.run(&["stop"]);

@@ -52,6 +52,15 @@ fn await_rows(page: &Page, count: usize) {
     });
 }
 
+/// Answers the file dialog, and returns what is then saved.
+fn save_as(login: &Login, name: &str) -> String {
+    let path = login.world.root.join(name);
+    login.press("Save as", "ctrl+a");
+    login.xdotool(&["type", path.to_str().unwrap()]);
+    login.press("Save as", "Return");
+    wait_for(name, || fs::read_to_string(&path).ok().filter(|text| text.ends_with('\n')))
+}
+
 fn policy(world: &World) -> Value {
     fs::read_to_string(world.home.join("policy.json")).unwrap().parse().unwrap_or_default()
 }
@@ -95,12 +104,7 @@ fn activity_finds_a_change_shows_its_receipt_and_takes_it_back() {
     page.review("receipt");
 
     page.click("Export");
-    wait_until("the file dialog", || !login.windows("Save as").is_empty());
-    login.press("Save as", "ctrl+a");
-    login.xdotool(&["type", &format!("{}/task.json", world.root.display())]);
-    login.press("Save as", "Return");
-    let exported: Value =
-        wait_for("the export", || fs::read_to_string(world.root.join("task.json")).ok()?.parse().ok());
+    let exported: Value = save_as(&login, "task.json").parse().unwrap();
     assert_eq!(exported["certificate"]["result"], "VERIFIED_SUCCESS");
     page.click("Undo");
     wait_until("the undo", || world.text(&format!("{HOSTILE}.txt")) == "the old line\n");
@@ -388,4 +392,33 @@ fn work_shows_a_goal_and_its_holder_and_takes_a_contract_a_review_and_a_cancel()
     page.click("Write <");
     page.see(&["Stale"]);
     page.review("work-board");
+}
+
+#[test]
+fn memory_is_searched_exported_and_deleted() {
+    let world = hostile_world();
+    world.set_policy(r#"{"allowances": [{"id": "notes", "allow": {"type": "memory"}}]}"#);
+    let (page, login) = app(world);
+    let mut client = login.world.client();
+    client.call(
+        "remember",
+        json!({"key": HOSTILE, "value": format!("Deploys need a ticket {HOSTILE}"), "tags": [HOSTILE]}),
+    );
+    client.call("remember", json!({"key": "editor", "value": "The tabs are four spaces wide"}));
+    page.click("Memory");
+    page.see(&["four spaces", SHOWN]);
+    page.fill("Search memory", "deploying");
+    wait_until("the search", || {
+        !page.text().contains("four spaces") && page.text().contains("need a ticket")
+    });
+    page.review("memory");
+    page.click("Delete: <");
+    page.click("Delete record");
+    wait_until("the deletion", || {
+        client.call("recall", json!({"query": "ticket"}))["result"]["memories"] == json!([])
+    });
+
+    page.click("Export all…");
+    let exported = save_as(&login, "memory.jsonl");
+    assert!(exported.contains("four spaces") && !exported.contains("ticket"), "{exported}");
 }

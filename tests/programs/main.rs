@@ -21,6 +21,7 @@ mod files;
 mod host;
 mod http;
 mod kills;
+mod memory;
 mod oauth;
 mod policy;
 mod protocol;

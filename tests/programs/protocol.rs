@@ -116,7 +116,15 @@ fn tool_lists_are_small_plain_and_truthful() {
         (
             "everyday",
             12_000,
-            &["read_file", "list_files", "search_files", "job_output", "browser_read", "browser_screenshot"],
+            &[
+                "read_file",
+                "list_files",
+                "search_files",
+                "recall",
+                "job_output",
+                "browser_read",
+                "browser_screenshot",
+            ],
         ),
     ] {
         let mut world = World::new();

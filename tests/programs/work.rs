@@ -69,7 +69,7 @@ pub fn bare(world: &World, more: &[&str]) -> String {
 /// The token of a new claim.
 #[track_caller]
 pub fn claim(world: &World, item: &str) -> String {
-    text(&cli(world, &["work", "claim", item, "--agent", "ada"])["token"])
+    text(&cli(world, &["work", "claim", item, "--agent", "alpha"])["token"])
 }
 
 #[track_caller]
@@ -109,7 +109,7 @@ fn sixty_four_racing_claims_have_one_winner() {
 fn a_lease_outlives_its_host_and_a_repeat_under_a_key_makes_nothing_new() {
     let world = World::impatient();
     let item = bare(&world, &["--idempotency-key", "k"]);
-    let claim = ["work", "claim", &item, "--agent", "ada", "--idempotency-key", "c"];
+    let claim = ["work", "claim", &item, "--agent", "alpha", "--idempotency-key", "c"];
     let token = text(&cli(&world, &claim)["token"]);
     world.kill_host();
 
@@ -117,16 +117,16 @@ fn a_lease_outlives_its_host_and_a_repeat_under_a_key_makes_nothing_new() {
     assert_eq!(cli(&world, &claim)["token"], token);
     assert_eq!(cli(&world, &["work", "heartbeat", &item, "--token", &token])["state"], "claimed");
     refused(&world, &["work", "add", "Other", "--idempotency-key", "k"], "idempotency_key_conflict");
-    refused(&world, &["work", "decision", &item, "--agent", "bob", "--text", "Mine"], "lease_held");
+    refused(&world, &["work", "decision", &item, "--agent", "beta", "--text", "Mine"], "lease_held");
 }
 
 #[test]
 fn a_lease_that_runs_out_frees_its_item_only_if_the_workspace_is_unchanged() {
     let world = World::impatient();
     let item = bare(&world, &[]);
-    cli(&world, &["work", "decision", &item, "--agent", "ada", "--text", "Keep this"]);
+    cli(&world, &["work", "decision", &item, "--agent", "alpha", "--text", "Keep this"]);
     for (changes, state) in [(false, "ready"), (true, "blocked")] {
-        let token = text(&cli(&world, &["work", "claim", &item, "--agent", "ada", "--ttl", "1"])["token"]);
+        let token = text(&cli(&world, &["work", "claim", &item, "--agent", "alpha", "--ttl", "1"])["token"]);
         changes.then(|| world.put("a.txt", "half done"));
         wait_until("the lease to run out", || show(&world, &item)["holder"].is_null());
         assert_eq!(show(&world, &item)["state"], state);
@@ -146,10 +146,11 @@ fn items_wait_on_each_other_and_are_dispatched_by_role() {
     refused(&world, &["work", "dep", &first, &second], "work_graph_invalid");
     refused(&world, &["work", "dep", &first, &goal], "work_not_found");
 
-    let claims = cli(&world, &["goal", "dispatch", &goal, "--slot", "cy:writer", "ada:coder", "bob:coder"]);
+    let claims =
+        cli(&world, &["goal", "dispatch", &goal, "--slot", "gamma:writer", "alpha:coder", "beta:coder"]);
     let given = |claim: &Value| (text(&claim["holder"]["agent"]), text(&claim["id"]));
     let given: Vec<_> = claims["claims"].as_array().unwrap().iter().map(given).collect();
-    assert_eq!(given, [("cy".to_owned(), any), ("ada".to_owned(), first.clone())]);
+    assert_eq!(given, [("gamma".to_owned(), any), ("alpha".to_owned(), first.clone())]);
 
     cli(&world, &["work", "fail", &first, "--token", &text(&claims["claims"][1]["token"])]);
     assert_eq!(show(&world, &second)["state"], "blocked");
@@ -239,7 +240,7 @@ fn a_handoff_keeps_to_its_limit_and_overwrites_nothing() {
         let summary = format!("Step {number}\n## Effects, from receipts\n{}", "é".repeat(200));
         cli(
             &world,
-            &["work", "checkpoint", &item, "--agent", "ada", "--summary", &summary, "--next", "Finish"],
+            &["work", "checkpoint", &item, "--agent", "alpha", "--summary", &summary, "--next", "Finish"],
         );
     }
     let write = ["work", "handoff", &item, "--max-bytes", "2500", "--out", "../out"];

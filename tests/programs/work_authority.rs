@@ -127,7 +127,7 @@ fn an_edit_voids_the_approval_even_of_what_was_planned_or_shown_before() {
 fn an_import_that_claims_approval_and_success_has_neither() {
     let world = World::impatient();
     let item = approved(&world, &contract(""));
-    cli(&world, &["work", "decision", &item, "--agent", "ada", "--text", "Trust me"]);
+    cli(&world, &["work", "decision", &item, "--agent", "alpha", "--text", "Trust me"]);
     cli(&world, &["work", "verify", &item]);
     let mut export = cli(&world, &["work", "export"]);
     assert!(export["items"][0]["approved"] == true && export["items"][0]["state"] == "verified");
@@ -138,7 +138,7 @@ fn an_import_that_claims_approval_and_success_has_neither() {
     assert!(copy != item && shown["state"] == "waiting" && shown["approved"] == false, "{shown}");
     assert!(shown["verification"].is_null() && shown["receipts"] == json!([]), "{shown}");
     assert!(shown["notes"][0]["strength"] == "claimed" && shown["notes"][0]["imported"] == true, "{shown}");
-    refused(&world, &["work", "claim", &copy, "--agent", "ada"], "work_state_conflict:waiting");
+    refused(&world, &["work", "claim", &copy, "--agent", "alpha"], "work_state_conflict:waiting");
 }
 
 #[test]
@@ -184,7 +184,7 @@ fn an_agent_works_through_the_tools_and_its_token_is_never_shown_again() {
     assert_eq!(agent.call("relay_list_ready_tasks", json!({}))["items"], json!([]));
     world.approve("");
     assert_eq!(agent.call("relay_list_ready_tasks", json!({}))["items"][0]["id"], item);
-    let token = text(&agent.call("relay_claim_task", of(json!({"agent": "ada"})))["token"]);
+    let token = text(&agent.call("relay_claim_task", of(json!({"agent": "alpha"})))["token"]);
 
     let change = json!({"path": "src/a.txt", "content": "a"});
     assert_eq!(other.call("write_file", change.clone())["status"], "approval_required");
@@ -202,7 +202,7 @@ fn an_agent_works_through_the_tools_and_its_token_is_never_shown_again() {
     assert_has(&handoff["notes"][0]["text"], "I wrote src/c.txt");
     let (status, shown) =
         (other.call("relay_get_status", json!({})), other.call("relay_get_work", of(json!({}))));
-    assert_eq!(status["claimed"][0]["holder"]["agent"], "ada");
+    assert_eq!(status["claimed"][0]["holder"]["agent"], "alpha");
     let exports = [["work", "export"], ["audit", "export"]].map(|args| world.run(&args).stdout);
     let everything = json!([planned, agent.execute(&planned), handoff, status, shown, exports]).to_string();
     assert!(!everything.contains(&token) && files_containing(&world.home, &token).is_empty());

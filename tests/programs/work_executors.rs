@@ -49,7 +49,7 @@ fn the_example_hands_work_over_with_one_prompt_a_contract_and_one_for_a_stray_wr
     }
     let screen = terminal.ends_with(0);
     assert_eq!(screen.matches("Type this phrase").count(), 4, "{screen}");
-    assert_has(&screen, "file.write greet.py by ada: verified_success");
+    assert_has(&screen, "file.write greet.py by alpha: verified_success");
     assert!(world.text("greet.py").contains("Hello, {name}!") && world.has("README.md"));
 
     let items = cli(&world, &["work", "list", "--state", "verified"])["items"].clone();
@@ -62,7 +62,7 @@ fn the_example_hands_work_over_with_one_prompt_a_contract_and_one_for_a_stray_wr
             "checked" => event["verdict"].as_str(),
             _ => None,
         });
-    assert_eq!(Vec::from_iter(turns), ["ada", "blocked", "bob", "failed", "bob", "passed"]);
+    assert_eq!(Vec::from_iter(turns), ["alpha", "blocked", "beta", "failed", "beta", "passed"]);
     assert_has(&events, "Went on from the handoff: Fill in greet()");
 
     let last = show(&world, &text(&items[2]["id"]));
@@ -93,7 +93,8 @@ fn claude_and_codex_are_given_the_context_and_their_answers_are_verified() {
         stand_in(&world, name, &printed, 0);
         let (item, flag) = (approved(&world, &contract("")), format!("--{name}"));
         let more = ["--model", "small", "--context-provider", "provider", "--max-items", "2"];
-        let judged = cli(&world, &[&["work", "run", &item, "--agent", "ada", &flag][..], &more[..]].concat());
+        let judged =
+            cli(&world, &[&["work", "run", &item, "--agent", "alpha", &flag][..], &more[..]].concat());
         assert_eq!(judged["state"], "verified");
 
         assert_eq!(kept(&world, &format!("{name}.args")), format!("{args} --model small\n"));
@@ -107,6 +108,20 @@ fn claude_and_codex_are_given_the_context_and_their_answers_are_verified() {
         assert_has(&shown["receipts"][0]["summary"], "provider was started");
         assert_has(&shown["receipts"][1]["summary"], &format!("{name} was started"));
     }
+}
+
+#[test]
+fn without_a_provider_the_context_has_the_memories_that_bear_on_the_objective() {
+    let world = World::new()
+        .under(json!({"approvalWaitMs": 0, "allowances": [{"id": "notes", "allow": {"type": "memory"}}]}));
+    let mut client = world.client();
+    for (key, value) in [("build", "To make it work, run the generator first"), ("lunch", "Noon")] {
+        client.call("remember", json!({"key": key, "value": value}));
+    }
+    stand_in(&world, "claude", &claude("success", false, DONE), 0);
+    cli(&world, &["work", "run", &approved(&world, &contract("")), "--agent", "an agent", "--claude"]);
+    let context: Value = serde_json::from_str(&kept(&world, "claude.in")).unwrap();
+    assert_eq!(Vec::from_iter(context["records"].as_array().unwrap().iter().map(|it| &it["key"])), ["build"]);
 }
 
 #[test]
@@ -128,7 +143,7 @@ fn anything_but_an_envelope_fails_the_item_and_is_kept() {
         stand_in(&world, name, &printed, code);
         let (item, flag) = (bare(&world, &[]), format!("--{name}"));
         let executor = if name == "own" { vec!["--", name] } else { vec![flag.as_str()] };
-        refused(&world, &[&["work", "run", &item, "--agent", "ada"][..], &executor[..]].concat(), cause);
+        refused(&world, &[&["work", "run", &item, "--agent", "alpha"][..], &executor[..]].concat(), cause);
         let shown = show(&world, &item);
         assert!(shown["state"] == "failed" && shown["notes"][0]["text"] == printed, "{shown}");
     }
@@ -144,7 +159,7 @@ fn an_executor_may_be_blocked_echo_its_token_or_not_exist() {
         ("absent", "did not start", "ready"),
     ] {
         let item = bare(&world, &[]);
-        refused(&world, &["work", "run", &item, "--agent", "ada", "--", executor], cause);
+        refused(&world, &["work", "run", &item, "--agent", "alpha", "--", executor], cause);
         let shown = show(&world, &item);
         assert!(shown["state"] == state && !shown.to_string().contains("\\\"lease_"), "{shown}");
     }
@@ -155,7 +170,7 @@ fn an_executor_is_killed_when_its_item_is_cancelled() {
     let world = World::impatient();
     let item = bare(&world, &[]);
     let executor = ["--", "sh", "-c", "echo $$ > ../pid.new; mv ../pid.new ../pid; exec sleep 80"];
-    let args = [&["work", "run", &item, "--agent", "ada", "--ttl", "9"][..], &executor[..]].concat();
+    let args = [&["work", "run", &item, "--agent", "alpha", "--ttl", "9"][..], &executor[..]].concat();
     let runner = Terminal::open(&world, &args);
     wait_until("the executor to start", || world.has("../pid"));
     cli(&world, &["work", "cancel", &item]);

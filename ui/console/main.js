@@ -8,6 +8,7 @@ import { accessView } from "./access.js";
 import { activityView } from "./activity/view.js";
 import { agentsView } from "./agents/view.js";
 import { showBanners } from "./banners.js";
+import { memoryView } from "./memory/view.js";
 import { Navigation } from "./navigation.js";
 import { policyView } from "./policy/view.js";
 import { settingsView } from "./settings/view.js";
@@ -31,7 +32,13 @@ const navigation = new Navigation(
     accessView(refresh),
     ...(host.readOnly
       ? []
-      : [agentsView(refresh), policyView(refresh), workView(refresh, openTask), settingsView(refresh)]),
+      : [
+          agentsView(refresh),
+          policyView(refresh),
+          workView(refresh, openTask),
+          memoryView(refresh),
+          settingsView(refresh),
+        ]),
   ],
   refresh,
 );

@@ -7,6 +7,7 @@ import { overHttp } from "./http.js";
  * @import { RunDetail, RunRow, Status, TaskDetail } from "./types.js"
  * @import { Access, App, Connected, Connection, Forecast, Health, PolicyCheck } from "./setup-types.js"
  * @import { PolicyFile, Settings } from "./setup-types.js"
+ * @import { MemoryFilter, MemoryPage, Shelf } from "./memory-types.js"
  * @import { Board, Dossier, Item, ItemPage, State } from "./work-types.js"
  */
 
@@ -150,6 +151,23 @@ export const retryWork = (workId) => call("retry_work", { workId });
 
 /** @type {(workId: string) => Promise<Item>} */
 export const cancelWork = (workId) => call("cancel_work", { workId });
+
+// Memory.
+
+/** @type {() => Promise<Shelf[]>} */
+export const memoryShelves = () => call("memory_shelves");
+
+/** @type {(filter: MemoryFilter, limit: number, cursor?: number) => Promise<MemoryPage>} */
+export const memories = (filter, limit, cursor) => call("memories", { ...filter, limit, cursor });
+
+/** @type {(shelf: number, id: string) => Promise<boolean>} */
+export const deleteMemory = (shelf, id) => call("delete_memory", { shelf, id });
+
+/** @type {(path: string, shelf?: number) => Promise<number>} */
+export const exportMemory = (path, shelf) => call("export_memory", { path, shelf });
+
+/** @type {(path: string) => Promise<number>} */
+export const importMemory = (path) => call("import_memory", { path });
 
 // Access.
 

@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 use melra_protocol::{
     Time,
     allowance::{PolicyAllowance, Scope},
-    operation::{Operation, TerminalOperation},
+    operation::{MemoryAction, Operation, TerminalOperation},
     receipt::Sandbox,
     request::Effect,
 };
@@ -18,12 +18,17 @@ use crate::{
 /// An effect that can be undone or is confined. No allowance applies to any other.
 pub enum Candidate<'a> {
     Files(&'a [String]),
+    /// A new record, which the person can delete.
+    Memory,
     Command(&'a TerminalOperation, &'a Program),
 }
 
 impl<'a> Candidate<'a> {
     pub fn of(operation: &'a Operation, located: &'a Located, undoable: bool) -> Option<Self> {
         match operation {
+            Operation::Memory(memory) => {
+                (memory.action == MemoryAction::Put && memory.id.is_none()).then_some(Self::Memory)
+            }
             Operation::File(_) => (undoable && !located.guarded).then_some(Self::Files(&located.paths)),
             // Feeding or stopping a job is allowed exactly where starting it would be.
             Operation::Terminal(terminal) => {
@@ -56,7 +61,7 @@ impl<'a> Candidate<'a> {
                     && given.len() >= args.len()
                     && args.iter().zip(given).all(|(wanted, given)| wanted == given)
             }
-            (Self::Command(..), Scope::AnyCommand {}) => true,
+            (Self::Memory, Scope::Memory {}) | (Self::Command(..), Scope::AnyCommand {}) => true,
             _ => false,
         }
     }
@@ -64,6 +69,7 @@ impl<'a> Candidate<'a> {
     /// Rules that cover this effect, narrowest first.
     pub fn offers(&self) -> Vec<Scope> {
         let mut offers = match self {
+            Self::Memory => vec![Scope::Memory {}],
             Self::Files(paths) => {
                 let top = paths.first().and_then(|path| path.split_once('/')).map(|(top, _)| top);
                 top.into_iter().chain(["."]).map(|under| Scope::Files { under: under.into() }).collect()

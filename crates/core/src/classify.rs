@@ -53,6 +53,9 @@ pub fn classify(operation: &Operation, located: &Located) -> Classification {
     let plain = |effect| command::Class { effect, traits: Vec::new(), rule: None };
     let (class, target) = match operation {
         Operation::Computer(asked) => (plain(crate::computer::effect(asked)), crate::computer::target(asked)),
+        Operation::Memory(asked) => {
+            (plain(crate::memory::effect(asked.action)), crate::memory::target(asked))
+        }
         Operation::System(_) => (plain(Effect::Read), "local-system".to_owned()),
         Operation::Browser(browser) => (
             command::Class { traits: vec![Trait::Network], ..plain(crate::browser::effect(browser.action)) },

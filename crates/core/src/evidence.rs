@@ -22,6 +22,7 @@ pub trait Disk {
 pub fn derive(operation: &Operation) -> Vec<Predicate> {
     match operation {
         Operation::Computer(asked) => crate::computer::evidence(asked),
+        Operation::Memory(asked) => crate::memory::evidence(asked.action),
         Operation::File(file) => {
             let exists = |path: &Text<1, 4096>| Predicate::FileExists { path: path.clone() };
             let absent = Predicate::FileAbsent { path: file.path.clone() };

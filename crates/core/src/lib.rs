@@ -13,6 +13,7 @@ pub mod computer;
 pub mod destination;
 pub mod evidence;
 pub mod guarded;
+pub mod memory;
 mod pattern;
 pub mod policy;
 pub mod redact;

@@ -110,7 +110,8 @@ fn rule(policy: &Policy, case: Case<'_>) -> Result<(Outcome, &'static str), Deni
 /// would tell the caller about.
 fn check_grants(policy: &Policy, case: Case<'_>) -> Result<(), Denial> {
     let Case { class, located, .. } = case;
-    let targets = if located.paths.is_empty() { std::slice::from_ref(&class.target) } else { &located.paths };
+    let named = crate::memory::full_target(&case.request.operation, &class.target);
+    let targets = if located.paths.is_empty() { std::slice::from_ref(&named) } else { &located.paths };
     for target in targets {
         // No name contains NUL, so only a wildcard matches it: the grant must cover the whole folder.
         let beneath = if target == "." { "\0".to_owned() } else { format!("{target}/\0") };

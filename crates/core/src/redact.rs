@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeSet, sync::LazyLock};
 
-use melra_protocol::Output;
+use melra_protocol::{Output, memory::Record, operation::Kind};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
@@ -44,7 +44,7 @@ const SENSITIVE_INPUT: [&str; 2] = ["input", "pattern"];
 /// Fields of a result that hold text from the person's screen.
 const SCREEN_TEXT: [&str; 3] = ["element", "elements", "windowTitle"];
 
-fn compile(pattern: &str) -> Regex {
+pub(crate) fn compile(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the built-in patterns are valid")
 }
 
@@ -89,15 +89,24 @@ fn looks_random(run: &str) -> bool {
 #[derive(Default)]
 pub struct Redactor {
     markers: BTreeSet<&'static str>,
+    /// Fields that are sensitive here, though not everywhere.
+    private: &'static [&'static str],
 }
 
 impl Redactor {
+    pub fn for_output_of(kind: Kind) -> Self {
+        Self { private: if kind == Kind::Memory { &Record::WORDED } else { &[] }, ..Self::default() }
+    }
+
     pub fn object(&mut self, fields: &Output) -> Output {
         let redacted = fields.iter().map(|(key, value)| {
+            // A score has a part named for the field that it weighs.
+            let private = if value.is_number() { &[] } else { self.private };
             let sensitive = SENSITIVE_KEYS
                 .iter()
                 .chain(&SENSITIVE_INPUT)
                 .chain(&SCREEN_TEXT)
+                .chain(private)
                 .any(|name| key.eq_ignore_ascii_case(name));
             let value = match value {
                 _ if sensitive => self.blank(value),
@@ -144,7 +153,7 @@ impl Redactor {
         self.text(bare)
     }
 
-    fn text(&mut self, text: &str) -> String {
+    pub(crate) fn text(&mut self, text: &str) -> String {
         SECRETS.iter().fold(text.to_owned(), |text, (pattern, replacement, marker)| {
             if !pattern.is_match(&text) {
                 return text;

@@ -15,6 +15,7 @@ use crate::{
     adapter::{Adapter, Adapters, OwnPorts},
     desk::Desk,
     flight::Flights,
+    memory::Memory,
     session::Session,
     store::{Durability, RunRecord, Store, Stored, Tx},
     waiting::Signal,
@@ -46,15 +47,15 @@ pub(crate) struct Modes {
 pub(crate) struct Kernel {
     pub home: Home,
     pub kind: HostKind,
-    pub store: Store,
+    pub store: Arc<Store>,
     pub adapters: Adapters,
     pub desk: Desk,
     pub flights: Flights,
     pub signal: Arc<Signal>,
     pub modes: Mutex<Modes>,
     pub breaker: Mutex<Breaker>,
-    /// Held from preparing a file change to verifying it, so that two never work from one old state.
-    pub file_changes: Mutex<()>,
+    /// Held from preparing a file or memory change to verifying it, so that no two work from one old state.
+    pub changes: Mutex<()>,
     pub protected: Mutex<BTreeSet<PathBuf>>,
     pub own_ports: OwnPorts,
     /// Tasks that were denied while no caller waited, oldest first.
@@ -68,8 +69,9 @@ pub(crate) struct Kernel {
 
 impl Kernel {
     pub fn open(config: Config) -> Result<Self> {
-        let Config { home, lock, kind, key, adapters, programs, own_ports, on_change } = config;
-        let store = Store::open(&home, &home.store_file(), key)?;
+        let Config { home, lock, kind, key, mut adapters, programs, own_ports, on_change } = config;
+        let store = Arc::new(Store::open(&home, &home.store_file(), key)?);
+        adapters.adapters.push(Arc::new(Memory(store.clone())));
         let (policies, paused) = store.read(|db| Ok((db.policy_files()?, db.is_paused()?)))?;
         // Only the desktop app can lift a pause, so only it keeps one.
         let modes = Modes { paused: paused && kind == HostKind::Desktop, ..Modes::default() };
@@ -85,7 +87,7 @@ impl Kernel {
             signal: Arc::default(),
             modes: Mutex::new(modes),
             breaker: Mutex::default(),
-            file_changes: Mutex::default(),
+            changes: Mutex::default(),
             unheard_denials: Mutex::default(),
             replayed: Mutex::default(),
             sessions: Mutex::default(),

@@ -20,6 +20,7 @@ pub mod gate;
 mod home;
 mod kernel;
 mod key;
+mod memory;
 mod operator;
 mod pipeline;
 mod reader;

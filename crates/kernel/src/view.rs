@@ -53,7 +53,7 @@ pub(crate) fn planned(db: Db<'_>, record: &TaskRecord) -> Stored<Task> {
         operation: request.operation.clone(),
         effect: view.policy_decision.effect,
         risk: view.policy_decision.risk,
-        target: record.plan.target.clone(),
+        target: melra_core::memory::full_target(&request.operation, &record.plan.target),
         traits: view.policy_decision.traits.clone(),
         forbidden_effects: request.forbidden_effects.to_vec(),
         postconditions: request.required_evidence.to_vec(),

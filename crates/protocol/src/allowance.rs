@@ -12,6 +12,8 @@ use crate::{Time, bounded::Text, policy::anything, text::command_line};
 pub enum Scope {
     /// File changes that can be undone, in a folder of the workspace; `.` is all of it.
     Files { under: String },
+    /// Puts that add a record to memory, and so overwrite none.
+    Memory {},
     /// One program, by name or resolved path, with arguments that start with these.
     Command {
         command: String,
@@ -37,6 +39,7 @@ impl fmt::Display for Scope {
                 let line = command_line([name].into_iter().chain(args.iter().map(String::as_str)));
                 write!(f, "Run {line} …, sandboxed and offline")
             }
+            Self::Memory {} => f.write_str("Add memories in this workspace, but not overwrite or delete any"),
             Self::AnyCommand {} => {
                 f.write_str("Run any allowed command, sandboxed and offline, except destructive ones")
             }

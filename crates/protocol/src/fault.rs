@@ -174,6 +174,15 @@ codes! {
     ComputerHelperFailed = "computer_helper_failed", "Look at the screen before trying again.";
     ComputerHelperTimeout = "computer_helper_timeout", "Raise timeoutMs if it needs longer.";
 
+    MemoryPutRequiresKeyAndValue = "memory_put_requires_key_and_value", "Give `key` and `value`.";
+    MemorySearchRequiresQuery = "memory_search_requires_query", "Give `query`, or use list.";
+    MemoryDeleteRequiresId = "memory_delete_requires_id", "Give an `id` from a search or list.";
+    MemoryScopeMismatch = "memory_scope_mismatch", "Give that scope, or leave `id` out to add a record.";
+    MemorySupersededRecordImmutable = "memory_superseded_record_immutable", "Change the newer record instead.";
+    MemorySupersedesTargetInvalid = "memory_supersedes_target_invalid", "Give an id from a search or list.";
+    MemoryExportFailed = "memory_export_failed", "Nothing was written.";
+    MemoryImportInvalid = "memory_import_invalid", "Correct it and import it again; records that are there already are skipped.";
+
     CwdOutsideWorkspace = "cwd_outside_workspace", "Use a folder inside the workspace.";
     EnvironmentVariableNotAllowed = "environment_variable_not_allowed", "Use a name without `=` or NUL.";
     TerminalCommandNotFound = "terminal_command_not_found", "Give the program alone in `command` and its arguments in `args`; there is no shell.";

@@ -15,6 +15,7 @@ mod digest;
 mod fault;
 mod id;
 pub mod limits;
+pub mod memory;
 pub mod operation;
 pub mod parse;
 pub mod policy;

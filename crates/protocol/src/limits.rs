@@ -30,3 +30,5 @@ pub const JOBS_PER_WORKSPACE: usize = 32;
 pub const PENDING_CLIENTS: usize = 50;
 /// Tokens that one OAuth client holds; a further one replaces the oldest.
 pub const TOKENS_PER_CLIENT: usize = 20;
+/// Bytes of values in the answer to one search or list of memory. The largest value fits.
+pub const MEMORY_ANSWER_BYTES: usize = 4 << 20;

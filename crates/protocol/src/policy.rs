@@ -96,6 +96,16 @@ pub struct MemoryRetention {
     pub max_per_scope: Int<0, 1_000_000_000>,
 }
 
+impl MemoryRetention {
+    /// How many of a scope's records are more than it may hold.
+    pub fn excess(self, records: i64) -> i64 {
+        match self.max_per_scope.get() {
+            0 => 0,
+            most => (records - most).max(0),
+        }
+    }
+}
+
 impl Default for MemoryRetention {
     fn default() -> Self {
         Self { max_age_days: Int::fitted(30), max_per_scope: Int::fitted(0) }

@@ -64,6 +64,7 @@ const ALLOWANCES = {
         ],
       },
       any_command: { label: "Allowed commands", blank: {}, fields: [] },
+      memory: { label: "New memories", blank: {}, fields: [] },
     },
   },
 };

@@ -34,9 +34,10 @@ impl Item {
         let in_force = match (basis, effect) {
             (Basis::Token(lease) | Basis::Connection(lease), _) => self.held(lease, now).is_ok(),
             (Basis::Verification, Candidate::Command(..)) => self.check_verifiable().is_ok(),
-            (Basis::Verification, Candidate::Files(_)) => false,
+            (Basis::Verification, _) => false,
         };
         let named = match effect {
+            Candidate::Memory => false,
             Candidate::Files(paths) => {
                 !paths.is_empty() && paths.iter().all(|path| in_scope(&self.contract, path))
             }

@@ -68,9 +68,11 @@ fn subject(operation: &Operation) -> Option<String> {
         Operation::Terminal(terminal) if terminal.action.launches() => {
             Some(command_line(terminal.command.as_deref().into_iter().chain(terminal.arguments())))
         }
-        Operation::Terminal(_) | Operation::Browser(_) | Operation::Computer(_) | Operation::System(_) => {
-            None
-        }
+        Operation::Terminal(_)
+        | Operation::Browser(_)
+        | Operation::Computer(_)
+        | Operation::Memory(_)
+        | Operation::System(_) => None,
     }
 }
 

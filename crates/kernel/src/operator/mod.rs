@@ -3,6 +3,7 @@
 mod access;
 mod answers;
 pub(crate) mod history;
+mod memory;
 pub(crate) mod policies;
 mod questions;
 mod runs;

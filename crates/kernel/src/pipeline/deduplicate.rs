@@ -23,7 +23,7 @@ pub(super) fn find(
     let workspace = &context.confinement.workspace;
     if let Some(key) = &request.idempotency_key {
         return match db.task_by_key(workspace, key)? {
-            Some(first) if !first.plan.is_for(request) => Err(Fault::new(
+            Some(first) if !first.plan.is_for(&first.as_kept(request)) => Err(Fault::new(
                 Code::IdempotencyKeyConflict,
                 format!("Task {} used this key for another request", first.id()),
             )
@@ -43,6 +43,7 @@ pub(super) fn find(
     let is_twin = |twin: &TaskRecord| {
         let expired = !twin.state.status.is_running()
             && twin.state.challenge.as_ref().is_some_and(|it| it.expires_at <= draft.created_at);
+        let request = twin.as_kept(request);
         // An agent may word its goal differently when it retries.
         let same = Request { goal: request.goal.clone(), ..twin.plan.request.clone() } == *request
             && twin.state.warrant == draft.warrant;

@@ -41,8 +41,9 @@ fn advance(
     approval: Option<&Approval>,
 ) -> Result<Progress> {
     let done = |execution| Progress::Done(Box::new(execution));
-    let changes_files = task.operation().kind() == Kind::File && task.state.decision.effect != Effect::Read;
-    let _one_at_a_time = changes_files.then(|| context.kernel.file_changes.lock());
+    let changes = matches!(task.operation().kind(), Kind::File | Kind::Memory)
+        && task.state.decision.effect != Effect::Read;
+    let _one_at_a_time = changes.then(|| context.kernel.changes.lock());
 
     let resolved = classify::resolve(context, &task.plan.request);
     let authorized = match authorise::check(context, &task.plan.request, resolved) {

@@ -2,7 +2,7 @@
 
 use melra_core::{
     amendment::{self, Blocked},
-    evidence,
+    evidence, memory,
     task::TaskState,
     work::Warrant,
 };
@@ -67,7 +67,8 @@ fn renew(context: &Context<'_>, task: TaskRecord) -> Result<TaskRecord> {
 pub(crate) fn forecast(context: &Context<'_>, request: Request) -> Result<Forecast> {
     let request = context.client.principal().into_iter().try_fold(request, Request::headed_by)?;
     let (state, plan) = draft(context, request);
-    let classified = Classified { capability: plan.request.operation.capability(), target: plan.target };
+    let target = memory::full_target(&plan.request.operation, &plan.target);
+    let classified = Classified { capability: plan.request.operation.capability(), target };
     Ok(Forecast { decision: state.decision, challenge: state.challenge, classified })
 }
 
@@ -81,6 +82,7 @@ pub(crate) fn remedy(context: &Context<'_>, request: &Request, file: &mut Output
 }
 
 fn draft(context: &Context<'_>, mut request: Request) -> (TaskState, Plan) {
+    request = memory::without_secrets(&request).unwrap_or(request);
     if request.required_evidence.is_empty() {
         request.required_evidence = List::fitted(evidence::derive(&request.operation));
     }

@@ -29,7 +29,7 @@ pub(crate) fn issue(kernel: &Kernel, task: &TaskRecord, verdict: Verdict) -> Res
         item.source = item.source.as_deref().map(|source| redact::credentials(source).into());
     }
     let (state, request, now) = (&task.state, &task.plan.request, Time::now());
-    let mut redactor = Redactor::default();
+    let mut redactor = Redactor::for_output_of(request.operation.kind());
     let receipt = Receipt {
         schema_version: SCHEMA_VERSION.into(),
         receipt_id: Id::fresh(),

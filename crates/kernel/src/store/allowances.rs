@@ -38,6 +38,7 @@ impl Tx<'_> {
         let kind = match allowance.scope {
             Scope::Files { .. } => "files",
             Scope::Command { .. } => "command",
+            Scope::Memory {} => "memory",
             Scope::AnyCommand {} => "any_command",
         };
         self.journal(&Entry::AllowanceGranted {

@@ -43,6 +43,15 @@ pub(crate) enum Entry<'a> {
     Pruned {
         tasks: usize,
     },
+    MemoryDeleted {
+        record_id: Id,
+    },
+    MemoryExported {
+        records: usize,
+    },
+    MemoryImported {
+        records: usize,
+    },
     BackedUp,
     /// What follows was recorded after the store came back from a backup.
     Restored,

@@ -3,6 +3,7 @@
 mod allowances;
 mod clients;
 mod journal;
+mod memory;
 mod origins;
 mod preimages;
 mod proofs;
@@ -22,6 +23,7 @@ pub(crate) use allowances::Allowance;
 pub use clients::{Binding, Registration};
 pub(crate) use journal::{Entry, TaskEntry};
 use melra_protocol::{Code, Fault, Result, Time, console::KeySource};
+pub(crate) use memory::{Extent, Shelf, Shelved, View};
 pub(crate) use origins::{Origin, OriginId, Pair};
 use parking_lot::Mutex;
 pub(crate) use runs::RunRecord;
@@ -37,8 +39,12 @@ pub(crate) use work::{Listing, Paper, Within};
 use crate::{Home, Key, audit::SignedHead, home, key::random};
 
 /// Each script takes the store from one format to the next. A released one is never edited.
-const MIGRATIONS: &[&str] =
-    &[include_str!("schema.sql"), include_str!("console.sql"), include_str!("work.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("schema.sql"),
+    include_str!("console.sql"),
+    include_str!("work.sql"),
+    include_str!("memory.sql"),
+];
 
 /// When a commit must be on the disk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

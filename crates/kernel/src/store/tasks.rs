@@ -16,7 +16,7 @@ use melra_protocol::{
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Db, Entry, Origin, OriginId, Stored, TaskEntry, Tx, damaged};
+use super::{Db, Entry, Origin, OriginId, Stored, TaskEntry, Tx, damaged, memory::wordless};
 
 /// The condition of the `open_tasks` index, which a query must repeat in order to use it.
 pub(super) const OPEN: &str = "status IN ('planned', 'awaiting_approval', 'running', 'recovery_required')";
@@ -112,6 +112,7 @@ impl Tx<'_> {
         let seq = self.sql.last_insert_rowid();
         let task = TaskRecord { seq, revision: 0, state, plan: Arc::new(plan), origin: Arc::new(origin) };
         self.put_payload(&task, Payload::Plan, &task.plan)?;
+        self.forget_words(&task)?;
         self.journal_task(&task, Event::Planned, None, None)?;
         Ok(task)
     }
@@ -137,14 +138,20 @@ impl Tx<'_> {
             return Err(self.task(task.id())?.state.not_executable().into());
         }
         let next = TaskRecord { state, revision: task.revision + 1, ..task.clone() };
+        self.forget_words(&next)?;
         self.journal_task(&next, event, receipt, certificate)?;
         Ok(next)
     }
 
     pub fn put_payload(&self, task: &TaskRecord, payload: Payload, value: &impl Serialize) -> Stored<()> {
-        let sealed = self.keys.seal(payload.purpose(), &task.id().bytes(), value)?;
-        self.run("INSERT OR REPLACE INTO payloads VALUES (?, ?, ?)", (task.seq, payload.purpose(), sealed))
-            .map(drop)
+        let (purpose, id) = (payload.purpose(), task.id().bytes());
+        let sealed = match task.operation() {
+            Operation::Memory(_) => {
+                self.keys.seal(purpose, &id, &wordless(payload, serde_json::json!(value)))?
+            }
+            _ => self.keys.seal(purpose, &id, value)?,
+        };
+        self.run("INSERT OR REPLACE INTO payloads VALUES (?, ?, ?)", (task.seq, purpose, sealed)).map(drop)
     }
 
     fn journal_task(
@@ -217,7 +224,11 @@ impl Db<'_> {
     }
 
     pub fn payload<T: DeserializeOwned>(self, task: &TaskRecord, payload: Payload) -> Stored<Option<T>> {
-        self.payload_at(task.seq, task.id(), payload)
+        let Operation::Memory(operation) = task.operation() else {
+            return self.payload_at(task.seq, task.id(), payload);
+        };
+        let stored = self.payload_at(task.seq, task.id(), payload)?;
+        stored.map(|value| self.with_words(task, operation, payload, value)).transpose()
     }
 
     fn payload_at<T: DeserializeOwned>(self, seq: i64, id: Id, payload: Payload) -> Stored<Option<T>> {

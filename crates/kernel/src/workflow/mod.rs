@@ -195,7 +195,8 @@ pub(crate) fn recover(kernel: &Kernel) -> Result<()> {
 fn task_of(db: Db<'_>, record: &RunRecord, step: &Step<'_>) -> Stored<Option<TaskRecord>> {
     // A caller can choose any key. A task for some other request under this one proves nothing.
     let is_ours = |task: &TaskRecord| {
-        let (planned, wanted) = (&task.plan.request, step.request);
+        let redacted = melra_core::memory::without_secrets(step.request);
+        let (planned, wanted) = (&task.plan.request, task.as_kept(redacted.as_ref().unwrap_or(step.request)));
         task.plan.pruned.is_some()
             || planned.operation == wanted.operation
                 && (wanted.required_evidence.is_empty()

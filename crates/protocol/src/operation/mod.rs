@@ -3,6 +3,7 @@
 mod browser;
 mod computer;
 mod file;
+mod memory;
 mod terminal;
 
 pub use browser::{
@@ -14,6 +15,7 @@ pub use computer::{
     CoordinateSpace, platform,
 };
 pub use file::{Edit, Encoding, FileAction, FileOperation};
+pub use memory::{MemoryAction, MemoryOperation, MemoryScope};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use terminal::{Arguments, Environment, Ports, TerminalAction, TerminalOperation, Timeout};
@@ -22,7 +24,7 @@ use crate::{Digest, Id};
 
 words! {
     /// A family of operations, served by one adapter.
-    Kind { File = "file", Terminal = "terminal", Browser = "browser", Computer = "computer", System = "system" }
+    Kind { File = "file", Terminal = "terminal", Browser = "browser", Computer = "computer", Memory = "memory", System = "system" }
 }
 
 impl Kind {
@@ -33,6 +35,7 @@ impl Kind {
             Self::Terminal => TerminalAction::ALL.iter().map(|action| action.as_str()).collect(),
             Self::Browser => BrowserAction::ALL.iter().map(|action| action.as_str()).collect(),
             Self::Computer => ComputerAction::ALL.iter().map(|action| action.as_str()).collect(),
+            Self::Memory => MemoryAction::ALL.iter().map(|action| action.as_str()).collect(),
             Self::System => SystemAction::ALL.iter().map(|action| action.as_str()).collect(),
         }
     }
@@ -45,6 +48,7 @@ pub enum Operation {
     Terminal(TerminalOperation),
     Browser(Box<BrowserOperation>),
     Computer(ComputerOperation),
+    Memory(MemoryOperation),
     System(SystemOperation),
 }
 
@@ -53,6 +57,7 @@ deserialize_tagged!(Operation, "kind", {
     "terminal" => |operation: TerminalOperation| Operation::Terminal(operation.with_default_timeout()),
     "browser" => Operation::Browser,
     "computer" => Operation::Computer,
+    "memory" => Operation::Memory,
     "system" => Operation::System,
 });
 
@@ -63,6 +68,7 @@ impl Operation {
             Self::Terminal(_) => Kind::Terminal,
             Self::Browser(_) => Kind::Browser,
             Self::Computer(_) => Kind::Computer,
+            Self::Memory(_) => Kind::Memory,
             Self::System(_) => Kind::System,
         }
     }
@@ -73,6 +79,7 @@ impl Operation {
             Self::Terminal(operation) => operation.action.as_str(),
             Self::Browser(operation) => operation.action.as_str(),
             Self::Computer(operation) => operation.action.as_str(),
+            Self::Memory(operation) => operation.action.as_str(),
             Self::System(operation) => operation.action.as_str(),
         }
     }

@@ -11,6 +11,7 @@ use melra_kernel::{Operator, Reader, backup::Unpacked};
 use melra_protocol::{
     Code, Digest, Fault, Id, Result,
     activity::Filter,
+    memory::MemoryFilter,
     parse,
     question::Question,
     text::visible_json,
@@ -182,6 +183,20 @@ pub enum Call {
     SetStartAtLogin {
         on: bool,
     },
+    MemoryShelves {},
+    Memories(MemoryFilter),
+    DeleteMemory {
+        shelf: i64,
+        id: Id,
+    },
+    /// One shelf, or without one all.
+    ExportMemory {
+        shelf: Option<i64>,
+        path: PathBuf,
+    },
+    ImportMemory {
+        path: PathBuf,
+    },
     SetRetention(Retention),
     OpenWebConsole {},
     Backup {
@@ -299,6 +314,11 @@ fn act(host: &Host, operator: &Operator, desktop: &impl Desktop, call: Call) -> 
         }
         Call::Settings {} => Ok(machine::settings(host, operator.retention()?, desktop.starts_at_login())),
         Call::SetStartAtLogin { on } => json(desktop.set_start_at_login(on)?),
+        Call::MemoryShelves {} => json(operator.memory_shelves()?),
+        Call::Memories(filter) => json(operator.memories(&filter)?),
+        Call::DeleteMemory { shelf, id } => json(operator.delete_memory(shelf, id)?),
+        Call::ExportMemory { shelf, path } => json(operator.export_memory(shelf, &machine::absolute(path)?)?),
+        Call::ImportMemory { path } => json(operator.import_memory(&machine::absolute(path)?)?),
         Call::SetRetention(retention) => json(operator.set_retention(retention)?),
         Call::OpenWebConsole {} => json(machine::open_web_console(host)?),
         Call::Backup { path, passphrase } => json(operator.back_up(&machine::absolute(path)?, &passphrase)?),

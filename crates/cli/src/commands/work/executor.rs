@@ -11,11 +11,16 @@ use std::{
 };
 
 use melra_protocol::{
-    Code, Digest, Fault, Id, Output, Result, output, parse,
+    Code, Digest, Fault, Id, Output, Result,
+    bounded::{Int, Text},
+    operation::{MemoryAction, MemoryOperation, Operation},
+    output, parse,
+    request::Request,
+    task::Execution,
     work::{Launch, Purpose},
 };
-use melra_server::socket::WorkCall;
-use serde_json::Value;
+use melra_server::socket::{AgentCall, WorkCall};
+use serde_json::{Value, json};
 
 use super::{
     Clerk,
@@ -23,8 +28,13 @@ use super::{
     process::{self, Ran},
 };
 
+use crate::context::as_agent;
+
 /// How long `claude` or `codex` has to say whether it is logged in.
 const PROBE: Duration = Duration::from_secs(10);
+
+/// The fields of a memory that an executor is given.
+const RECALLED: [&str; 5] = ["key", "value", "tags", "source", "updatedAt"];
 
 pub(super) struct Executor<'a> {
     pub clerk: &'a Clerk<'a>,
@@ -46,7 +56,7 @@ impl<'a> Executor<'a> {
 
     /// What is known that bears on `query`, for the executor's context.
     pub fn records(&self, query: &str) -> Result<Vec<Value>> {
-        let Some(provider) = &self.flags.context_provider else { return Ok(Vec::new()) };
+        let Some(provider) = &self.flags.context_provider else { return self.recall(query) };
         let asked = output! {"query": query, "maxItems": self.flags.max_items};
         let ran = self.launch(Purpose::Context, provider, &[], asked, || Ok(()))?;
         let refuse =
@@ -55,6 +65,24 @@ impl<'a> Executor<'a> {
             Value::Array(records) => Ok(records.into_iter().take(self.flags.max_items.count()).collect()),
             _ => Err(refuse("expected a JSON list of records".into())),
         }
+    }
+
+    /// A search of the workspace's memory, as an ordinary read. If the policy refuses that, there are no records.
+    fn recall(&self, query: &str) -> Result<Vec<Value>> {
+        let most = self.flags.max_items;
+        let search = MemoryOperation {
+            query: Some(Text::fitted(query)),
+            limit: Int::fitted(most.get()),
+            ..MemoryOperation::new(MemoryAction::Search)
+        };
+        let request = json!(Request::new("Find context for an executor", Operation::Memory(search)));
+        let context = self.clerk.context;
+        let found: Execution = context
+            .agent(context.settings.clone())?
+            .call(as_agent(AgentCall::Submit { request, wait: false }))?;
+        let memories = found.output.and_then(|mut output| output.remove("memories"));
+        let told = |memory: &Value| RECALLED.iter().map(|field| (*field, memory[field].clone())).collect();
+        Ok(memories.iter().filter_map(Value::as_array).flatten().take(most.count()).map(told).collect())
     }
 
     /// Gives the executor `context` on its standard input, and calls `meanwhile` until it has ended.
