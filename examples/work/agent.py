@@ -41,7 +41,7 @@ def greet():
 
 
 def guests():
-    write("guests.txt", "Alpha\nBob\n")
+    write("guests.txt", "Alpha\nBeta\n")
     return "Listed two guests"
 
 

@@ -158,6 +158,7 @@ fn a_killed_host_takes_its_browser_along_and_leaves_nothing_of_the_page_in_plain
     let search = ["-rlaw", "-e", "Hush", "-e", "IHDR", "-e", "JFIF", "-e", "iVBORw0KGgo[^\"]*"];
     let found = Command::new("grep").args(search).arg(&world.root).stderr(Stdio::null()).output().unwrap();
     assert_eq!(String::from_utf8_lossy(&found.stdout), "");
+    assert_eq!(world.unsealed("Hush"), [""; 0]);
 
     world.visitor(&site);
     assert!(!first.exists(), "the next browser clears it away");

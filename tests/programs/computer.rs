@@ -188,7 +188,7 @@ fn every_action_works_on_two_monitors_and_at_two_scales() {
     small.await_state("clicked", json!(["Save"]));
     assert_eq!((large.get("clicked"), small.get("text")), (clicked, json!("")));
     for private in ["SECRET-Word", "Large notes", "Save all", "IHDR", "iVBORw0KGgo"] {
-        assert_eq!(files_containing(&login.world.home, private), [""; 0], "{private}");
+        assert_eq!(login.world.unsealed(private), [""; 0], "{private}");
     }
 }
 

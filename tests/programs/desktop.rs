@@ -60,7 +60,7 @@ fn a_write_waits_for_the_right_phrase_and_its_receipt_outlives_a_restart() {
     login.agree("undo");
     wait_until("the undo", || login.world.text("notes.md") == "the old line\n");
     login.await_no_prompt();
-    login.world.sql("UPDATE receipts SET body = replace(body, 'desktop', 'client')");
+    login.world.tamper("UPDATE receipts SET body = replace(body, 'desktop', 'client')");
     client.output(read("notes.md"));
     login.click(CONSOLE, "Verify");
     login.see(CONSOLE, &["was altered", "This record was tampered with"]);

@@ -190,7 +190,7 @@ fn no_word_reaches_the_disk_and_no_secret_reaches_a_task_or_a_record() {
     client.effect(put(text, text, json!({"supersedesId": ID})));
     assert!(world.home.join("kernel.sqlite-wal").exists());
     for word in ["zeppelin", "hunter2"] {
-        assert_eq!(files_containing(&world.home, word), [""; 0]);
+        assert_eq!(world.unsealed(word), [""; 0]);
     }
     assert_eq!(world.run(&["audit", "verify"]).code, 0);
 }

@@ -152,7 +152,7 @@ fn a_token_heads_the_chain_outlives_a_restart_and_dies_at_once_when_revoked() {
     let first = Server::start(&world, &[]);
     let client = register(&first.url, "Agent/<1>");
     let token = token(&world, &first.url, &client);
-    assert_eq!(files_containing(&world.home, &token), [""; 0]);
+    assert_eq!(world.unsealed(&token), [""; 0]);
     world.run(&["stop"]);
     drop(first);
 

@@ -34,8 +34,8 @@ fn no_secret_is_on_disk_in_plain_text() {
         );
     }
     assert!(!world.run(&["audit", "export"]).stdout.contains(SECRET));
-    assert_ne!(files_containing(&world.home, "file.delete"), [""; 0], "the search can find things");
-    assert_eq!(files_containing(&world.home, SECRET), [""; 0]);
+    assert_ne!(world.unsealed("file.delete"), [""; 0], "the search can find things");
+    assert_eq!(world.unsealed(SECRET), [""; 0]);
     for name in ["kernel.sqlite", "kernel.sqlite-wal", "payload.key", "host.sock"] {
         assert_eq!(
             fs::metadata(world.home.join(name)).unwrap().permissions().mode() & 0o777,
@@ -78,7 +78,7 @@ fn the_audit_names_what_was_changed_with_sql() {
         ),
     ] {
         let (world, done) = with_history();
-        world.sql(tampering);
+        world.tamper(tampering);
         let ran = world.run(&["audit", "verify"]);
         assert_eq!((ran.code, &ran.json()["valid"]), (1, &json!(false)), "{tampering}");
         assert_has(&ran.stdout, done.pointer(named).and_then(Value::as_str).unwrap_or(named));
@@ -92,7 +92,7 @@ fn the_audit_names_what_was_changed_with_sql() {
 #[test]
 fn an_altered_receipt_is_not_served_as_genuine() {
     let (world, done) = with_history();
-    world.sql("UPDATE receipts SET body = replace(body, 'client', 'desktop')");
+    world.tamper("UPDATE receipts SET body = replace(body, 'client', 'desktop')");
     world.client().assert_refused("melra_receipt", json!({"taskId": done["task"]["id"]}), "store_damaged");
 }
 

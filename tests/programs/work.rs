@@ -4,7 +4,7 @@ use std::{fs, process::Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::{Terminal, World, assert_has, definition, files_containing, wait_until, with};
+use crate::support::{Terminal, World, assert_has, definition, wait_until, with};
 
 /// What a ledger command that must succeed prints.
 #[track_caller]
@@ -286,7 +286,7 @@ fn the_ledger_is_sealed_and_the_audit_notices_a_change_to_it() {
     let item = bare(&world, &["--goal", &goal, "--role", "zebra-role"]);
     cli(&world, &["work", "evidence", &item, "--agent", "zebra-agent", "log", "A zebra note"]);
     for secret in ["zebra", "Think it over"] {
-        assert_eq!(files_containing(&world.home, secret), [""; 0], "{secret}");
+        assert_eq!(world.unsealed(secret), [""; 0], "{secret}");
     }
     assert_eq!(cli(&world, &["audit", "verify"])["valid"], true);
     world.sql("DELETE FROM work_events WHERE type = 'noted'");

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     support::{
         Client, Confinement, Terminal, World, assert_ended, assert_has, assert_verified, command, file,
-        files_containing, python, wait_until, with, write,
+        python, wait_until, with, write,
     },
     work::{approve, approved, claim, cli, contract, exiting, refused, saved, show, text},
 };
@@ -205,7 +205,7 @@ fn an_agent_works_through_the_tools_and_its_token_is_never_shown_again() {
     assert_eq!(status["claimed"][0]["holder"]["agent"], "alpha");
     let exports = [["work", "export"], ["audit", "export"]].map(|args| world.run(&args).stdout);
     let everything = json!([planned, agent.execute(&planned), handoff, status, shown, exports]).to_string();
-    assert!(!everything.contains(&token) && files_containing(&world.home, &token).is_empty());
+    assert!(!everything.contains(&token) && world.unsealed(&token).is_empty());
 
     agent.call("relay_submit_result", of(json!({"token": token, "summary": "Done"})));
     agent.call("relay_release_task", of(json!({"token": token})));

@@ -246,7 +246,7 @@ fn a_run_with_damaged_events_is_reported_and_the_host_starts() {
         let [damaged, whole] = ["first", "second"]
             .map(|name| plan(&mut client, json!([operation("n", &[], write(name, "a private word"))])));
         world.run(&["stop"]);
-        assert_eq!(files_containing(&world.home, "a private word"), [""; 0]);
+        assert_eq!(world.unsealed("a private word"), [""; 0]);
         world.sql(damage);
         for tool in ["melra_workflow_status", "melra_workflow_advance"] {
             client.assert_refused(tool, damaged.clone(), "workflow_event_history_invalid");

@@ -4,7 +4,7 @@ use std::{
     env,
     error::Error,
     fs,
-    path::Path,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
@@ -42,9 +42,7 @@ pub enum Profile {
 pub fn bundle(profile: Profile) -> Outcome {
     let architecture = printed(Command::new("dpkg").arg("--print-architecture"))?;
     packages::ensure(&[packages::HEADLESS, packages::DESKTOP, packages::BUNDLE])?;
-    let this = env::current_exe()?;
-    let target = this.ancestors().nth(2).ok_or("xtask is not in a target folder")?;
-    let programs = target.join(build(profile)?);
+    let (target, programs) = (target()?, build(profile)?);
 
     // `dpkg-shlibdeps` wants to be in a source package, with the files under `debian/<package>`.
     let stage = target.join("bundle/stage");
@@ -72,15 +70,19 @@ pub fn bundle(profile: Profile) -> Outcome {
     Ok(fs::remove_dir_all(&stage)?)
 }
 
-/// Builds the programs, and returns the name of their folder.
-fn build(profile: Profile) -> Result<&'static str, Box<dyn Error>> {
+fn target() -> Result<PathBuf, Box<dyn Error>> {
+    Ok(env::current_exe()?.ancestors().nth(2).ok_or("xtask is not in a target folder")?.to_owned())
+}
+
+/// Builds the programs, and returns their folder.
+pub fn build(profile: Profile) -> Result<PathBuf, Box<dyn Error>> {
     let (folder, selection) = match profile {
         Profile::Release => ("release", "--release --package melra --package melra-desktop"),
         // The same selection as the tests', so that dependencies have the same features and are not rebuilt.
         Profile::Debug => ("debug", "--workspace --bins --tests"),
     };
     step(cargo(&["build", "--locked"]).args(selection.split(' ')))?;
-    Ok(folder)
+    Ok(target()?.join(folder))
 }
 
 fn lay_out(tree: &Path, programs: &Path) -> Outcome {

@@ -1,6 +1,7 @@
-//! `cargo xtask run`, `test` and `bundle`. It has no dependencies, so it builds before any system
+//! `cargo xtask run`, `test`, `bench` and `bundle`. It has no dependencies, so it builds before any system
 //! package is installed.
 
+mod bench;
 mod bundle;
 mod packages;
 
@@ -15,9 +16,10 @@ use std::{
 
 type Outcome = Result<(), Box<dyn Error>>;
 
-const USAGE: &str = "usage: cargo xtask run | test | bundle [--debug]
+const USAGE: &str = "usage: cargo xtask run | test | bench [row…] | bundle [--debug]
   run     build, start the app (or, with no display, a headless host) and run the demo
   test    run every check
+  bench   measure a release build against its baselines
   bundle  make the Debian package, in target/bundle";
 
 fn main() -> ExitCode {
@@ -25,6 +27,7 @@ fn main() -> ExitCode {
     let outcome = match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["run"] => run(),
         ["test"] => test(),
+        ["bench", ref rows @ ..] => bench::bench(rows),
         ["bundle"] => bundle::bundle(bundle::Profile::Release),
         ["bundle", "--debug"] => bundle::bundle(bundle::Profile::Debug),
         _ => Err(USAGE.into()),
@@ -80,7 +83,6 @@ fn run() -> Outcome {
 
 fn test() -> Outcome {
     packages::ensure(&[packages::HEADLESS, packages::DESKTOP, packages::TESTS])?;
-    let npm = |args: &[&str]| step(Command::new("npm").args(args).current_dir(root().join("tests/node")));
     step(&mut cargo(&["fmt", "--all", "--check"]))?;
     npm(&["ci", "--no-audit", "--no-fund"])?;
     npm(&["run", "lint"])?;
@@ -88,6 +90,10 @@ fn test() -> Outcome {
     step(&mut cargo(&["clippy", "--locked", "--workspace", "--all-targets", "--", "--deny", "warnings"]))?;
     step(&mut cargo(&["test", "--locked", "--workspace", "--no-fail-fast"]))?;
     bundle::bundle(bundle::Profile::Debug)
+}
+
+fn npm(args: &[&str]) -> Outcome {
+    step(Command::new("npm").args(args).current_dir(root().join("tests/node")))
 }
 
 fn root() -> PathBuf {

@@ -15,6 +15,7 @@ pub const DESKTOP: &[&str] = &[
     "libxkbcommon-dev",
     "libayatana-appindicator3-1",
 ];
+pub const BENCH: &[&str] = &["strace"];
 pub const BUNDLE: &[&str] = &["dpkg-dev"];
 pub const TESTS: &[&str] = &[
     "xvfb",

@@ -13,7 +13,7 @@ use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Client, find_on_our_path, output_of, wait_until, with};
+use super::{Client, files_containing, find_on_our_path, output_of, wait_until, with};
 
 pub fn program(name: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_BIN_EXE_melra-desktop")).with_file_name(name);
@@ -247,6 +247,42 @@ impl World {
         let status = fs::read_to_string(format!("/proc/{}/status", self.status()["pid"])).unwrap();
         status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<u64>().unwrap()
             / 1024
+    }
+
+    /// Where this can be read without the key: in the home's files, or in the packed records that an export shows.
+    pub fn unsealed(&self, text: &str) -> Vec<String> {
+        let files = files_containing(&self.home, text);
+        let export = self.run(&["audit", "export"]);
+        assert_eq!(export.code, 0, "{}", export.stderr);
+        files
+            .into_iter()
+            .chain(export.stdout.lines().filter(|line| line.contains(text)).map(String::from))
+            .collect()
+    }
+
+    /// Rewrites the journal and the proofs as text, which the store reads too, and then runs these statements.
+    pub fn tamper(&self, statements: &str) {
+        let running = self.run(&["status"]).code == 0;
+        let export = self.run(&["audit", "export"]).stdout;
+        if !running {
+            self.run(&["stop"]);
+        }
+        let store = rusqlite::Connection::open(self.home.join("kernel.sqlite")).unwrap();
+        for line in export.lines().map(|line| line.parse::<Value>().unwrap()) {
+            store
+                .execute(
+                    "UPDATE journal SET entry = ? WHERE seq = ?",
+                    (line["entry"].to_string(), line["seq"].as_i64()),
+                )
+                .unwrap();
+            for kind in ["receipt", "certificate"] {
+                let update = format!("UPDATE {kind}s SET body = ? WHERE id = unhex(?, '-')");
+                store
+                    .execute(&update, (line[kind].to_string(), line[kind][format!("{kind}Id")].as_str()))
+                    .unwrap();
+            }
+        }
+        store.execute_batch(statements).unwrap();
     }
 
     pub fn sql(&self, statements: &str) {

@@ -1,4 +1,4 @@
-//! The hash-linked journal. Its entries are plain text, so they hold ids, names and digests only.
+//! The hash-linked journal. Its entries are not sealed, so they hold ids, names and digests only.
 
 use melra_core::task::Event;
 use melra_protocol::{
@@ -12,7 +12,11 @@ use melra_protocol::{
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Db, Store, Stored, Tx, sealing::json};
+use super::{
+    Db, Store, Stored, Tx,
+    packing::{Unpacked, pack},
+    sealing::json,
+};
 use crate::audit::{self, Line, SignedHead};
 
 #[derive(Serialize)]
@@ -149,7 +153,7 @@ impl Tx<'_> {
         let entry = Stamped { at: self.now, entry };
         let seq = self.head.seq + 1;
         let hash = audit::link(seq, self.head.hash, &entry);
-        self.run("INSERT INTO journal VALUES (?, ?, ?)", (seq, json(&entry)?, hash.0))?;
+        self.run("INSERT INTO journal VALUES (?, ?, ?)", (seq, pack(json(&entry)?.as_bytes())?, hash.0))?;
         (self.head.seq, self.head.hash) = (seq, hash);
         Ok(())
     }
@@ -168,10 +172,10 @@ impl Db<'_> {
 
     /// Up to `limit` entries after `after`, each with the receipt and certificate that it names.
     pub fn journal_page(self, after: i64, limit: u32) -> Stored<Vec<Line>> {
-        let rows: Vec<(i64, String, Vec<u8>)> = self
+        let rows: Vec<(i64, Unpacked, Vec<u8>)> = self
             .all("SELECT seq, entry, hash FROM journal WHERE seq > ? ORDER BY seq LIMIT ?", (after, limit))?;
         let lines = rows.into_iter().map(|(seq, entry, hash)| {
-            let entry: Value = serde_json::from_str(&entry).unwrap_or_default();
+            let entry: Value = serde_json::from_slice(&entry.0).unwrap_or_default();
             let attached =
                 |kind| audit::named(&entry, kind).map_or(Ok(None), |(id, _)| self.proof_as_stored(kind, id));
             let (receipt, certificate) = (attached("receipt")?, attached("certificate")?);

@@ -5,6 +5,7 @@ mod clients;
 mod journal;
 mod memory;
 mod origins;
+mod packing;
 mod preimages;
 mod proofs;
 mod retention;
@@ -44,6 +45,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("console.sql"),
     include_str!("work.sql"),
     include_str!("memory.sql"),
+    include_str!("packing.sql"),
 ];
 
 /// When a commit must be on the disk.

@@ -7,7 +7,11 @@ use melra_protocol::{
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{Db, Stored, Tx, damaged, sealing::json};
+use super::{
+    Db, Stored, Tx, damaged,
+    packing::{Unpacked, pack},
+    sealing::json,
+};
 
 /// A receipt or certificate as it is in the store now.
 pub(crate) struct Found<T> {
@@ -27,10 +31,10 @@ impl<T> Found<T> {
 impl Tx<'_> {
     /// Stores a `"receipt"` or `"certificate"`, and returns what the journal says of it.
     pub(super) fn put_proof(&self, kind: &str, id: Id, proof: &impl Serialize) -> Stored<(Id, Digest)> {
-        let body = json(proof)?;
+        let body = json(proof)?.into_bytes();
         self.run(
             &format!("INSERT INTO {kind}s VALUES (?, ?, ?)"),
-            (id.bytes(), &body, self.mac(kind, id, &body)),
+            (id.bytes(), pack(&body)?, self.mac(kind, id, &body)),
         )?;
         Ok((id, Digest::of(proof)))
     }
@@ -50,16 +54,16 @@ impl Db<'_> {
     }
 
     fn proof<T: DeserializeOwned>(self, kind: &str, id: Id) -> Stored<Found<T>> {
-        let row: Option<(String, Vec<u8>)> =
+        let row: Option<(Unpacked, Vec<u8>)> =
             self.one(&format!("SELECT body, mac FROM {kind}s WHERE id = ?"), [id.bytes()])?;
         Ok(Found {
             id,
-            intact: row.as_ref().is_some_and(|(body, mac)| *mac == self.mac(kind, id, body)),
-            value: row.and_then(|(body, _)| serde_json::from_str(&body).ok()),
+            intact: row.as_ref().is_some_and(|(body, mac)| *mac == self.mac(kind, id, &body.0)),
+            value: row.and_then(|(body, _)| serde_json::from_slice(&body.0).ok()),
         })
     }
 
-    fn mac(self, kind: &str, id: Id, body: &str) -> [u8; 16] {
-        self.keys.tag(kind, &[&id.bytes(), body.as_bytes()].concat())
+    fn mac(self, kind: &str, id: Id, body: &[u8]) -> [u8; 16] {
+        self.keys.tag(kind, &[&id.bytes(), body].concat())
     }
 }

@@ -11,7 +11,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use sha2::Sha256;
 use zeroize::Zeroizing;
 
-use super::damaged;
+use super::{
+    damaged,
+    packing::{pack, unpack},
+};
 use crate::{Key, key::random};
 
 /// An envelope is this byte, a nonce, and the ciphertext with its tag.
@@ -63,11 +66,11 @@ impl Keys {
     }
 
     pub fn seal(&self, purpose: &str, record: &[u8], value: &impl Serialize) -> Result<Vec<u8>> {
-        self.seal_bytes(purpose, record, json(value)?.as_bytes())
+        self.seal_bytes(purpose, record, &pack(json(value)?.as_bytes())?)
     }
 
     pub fn open<T: DeserializeOwned>(&self, purpose: &str, record: &[u8], envelope: &[u8]) -> Result<T> {
-        serde_json::from_slice(&self.open_bytes(purpose, record, envelope)?)
+        serde_json::from_slice(&unpack(self.open_bytes(purpose, record, envelope)?))
             .map_err(|_| damaged(format!("A {purpose}")))
     }
 }

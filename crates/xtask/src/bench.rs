@@ -1,0 +1,17 @@
+//! `cargo xtask bench`: release builds, measured against their baselines.
+
+use std::process::Command;
+
+use crate::{
+    Outcome,
+    bundle::{self, Profile},
+    npm, packages, root, step,
+};
+
+/// Measures the rows with these names, or all of them.
+pub fn bench(rows: &[&str]) -> Outcome {
+    packages::ensure(&[packages::HEADLESS, packages::DESKTOP, packages::TESTS, packages::BENCH])?;
+    let programs = bundle::build(Profile::Release)?;
+    npm(&["ci", "--no-audit", "--no-fund"])?;
+    step(Command::new("node").arg(root().join("tests/node/bench/main.js")).arg(programs).args(rows))
+}

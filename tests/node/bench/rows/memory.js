@@ -1,0 +1,19 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+import { readFile } from "../effects.js";
+import { atMost, rounds } from "../measure.js";
+import { family, resident } from "../processes.js";
+
+/** @type {import("../main.js").Row} */
+export async function memory(world) {
+  const [shim, server] = [await world.connect(), await (await world.baseline()).open()];
+  const { pid: host } = await world.status();
+  for (let round = 0; round < rounds(100); round++) {
+    for (const client of [shim, server]) await readFile(client, world.sample);
+  }
+  await sleep(2000);
+  const [ours, baseline] = [resident([shim.child.pid, ...family(host)]), resident([server.child.pid])];
+  return [
+    { measure: "Idle memory, shim and headless host", unit: "MB", ours, baseline, goal: atMost(24, "MB") },
+  ];
+}
