@@ -55,8 +55,12 @@ impl Opener {
     pub fn open(&self) {
         let supervisor = environment::program("melra").unwrap_or_else(|| "/usr/bin/melra".into());
         let host = self.host.clone();
-        let more =
-            [melra_browser::adapter(), melra_computer::adapter(move || host.status().kernel.pending > 0)];
+        let more = [
+            melra_browser::adapter(),
+            melra_gateway::adapter(supervisor.clone()),
+            melra_http::adapter(),
+            melra_computer::adapter(move || host.status().kernel.pending > 0),
+        ];
         let opened = self.host.open(
             |on_job_end| melra_adapters::standard(supervisor, on_job_end).with(more),
             self.named.clone(),

@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking, as the test does")]
 
 mod allowances;
+mod api;
 mod approval;
 mod browser;
 mod browser_guards;
@@ -18,8 +19,10 @@ mod console;
 mod desktop;
 mod editing;
 mod files;
+mod gateway;
 mod host;
 mod http;
+mod jail;
 mod kills;
 mod memory;
 mod oauth;

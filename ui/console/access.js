@@ -11,6 +11,7 @@ import { badge } from "../parts/mark.js";
 import { Notice } from "../parts/notice.js";
 import { pathField } from "../parts/path.js";
 import { item, items, page, section, whoAndWhere } from "./page.js";
+import { secretsSection } from "./secrets.js";
 
 /** @import { OAuthClient, Workspace } from "../lib/setup-types.js" */
 /** @import { Allowance } from "../lib/types.js" */
@@ -29,6 +30,7 @@ const NO_WORKSPACES = "None. You are asked when an agent first works in a folder
 export function accessView(refresh) {
   const notice = new Notice();
   const [allowances, clients, workspaces] = [el("div"), el("div"), el("div")];
+  const secrets = secretsSection(refresh);
   /** @type {Revoke} */
   const revoke = (name, run) => command(notice, "Revoke", () => run().then(refresh), { name });
 
@@ -42,6 +44,7 @@ export function accessView(refresh) {
       ),
     );
     if (!access) return;
+    secrets.show(access.secrets);
     patch(
       clients,
       items(
@@ -71,6 +74,7 @@ export function accessView(refresh) {
         workspaces,
         adder(),
       ),
+    !host.readOnly && secrets.element,
   );
   return { name: "Access", shape: "key", element, load };
 }

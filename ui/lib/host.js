@@ -189,6 +189,12 @@ export const revokeWorkspace = (id) => call("revoke_workspace", { id });
 /** @type {(path: string) => Promise<void>} */
 export const addWorkspace = (path) => call("add_workspace", { path });
 
+/** @type {(secret: {name: string, origin?: string, header?: string, value: string}) => Promise<void>} */
+export const setSecret = (secret) => call("set_secret", secret);
+
+/** @type {(name: string) => Promise<void>} */
+export const removeSecret = (name) => call("remove_secret", { name });
+
 // Agents.
 
 /** @type {(project?: string) => Promise<App[]>} */

@@ -12,7 +12,8 @@
  * @property {string} createdAt
  *
  * @typedef {{id: string, workspace: string, policy: string}} Workspace
- * @typedef {{clients: OAuthClient[], workspaces: Workspace[]}} Access
+ * @typedef {{name: string, origin: string | null, header: string | null, savedAt: string}} Secret
+ * @typedef {{clients: OAuthClient[], secrets: Secret[], workspaces: Workspace[]}} Access
  */
 
 /**

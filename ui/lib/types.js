@@ -22,7 +22,7 @@
  * @typedef {object} Question
  * @property {string} id
  * @property {"effect" | "contract" | "review" | "workspace" | "unhinged" | "outcome" | "input" | "client"
- *   | "policy"} kind
+ *   | "policy" | "tools"} kind
  * @property {string} client Who asks, as the host established it.
  * @property {string} title
  * @property {string?} [workspace]

@@ -20,6 +20,7 @@ export const KINDS = {
   review: { asks: "asks you to", legend: "Verdict", preselect: "none", yes: "Decide", no: "Not now" },
   workspace: APPROVAL,
   policy: APPROVAL,
+  tools: { ...APPROVAL, yes: "Accept" },
   client: { ...APPROVAL, legend: "Workspace", preselect: "sole" },
   unhinged: { ...APPROVAL, legend: "Duration" },
   outcome: { asks: "asks you to settle", legend: "Outcome", preselect: "none", yes: "Settle", no: "Not now" },

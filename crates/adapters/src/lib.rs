@@ -3,6 +3,7 @@
 mod files;
 mod no_computer;
 mod os;
+pub mod proxy;
 pub mod sandbox;
 mod system;
 mod terminal;
@@ -11,6 +12,7 @@ use std::{path::PathBuf, sync::Arc};
 
 pub use files::transfer;
 use melra_kernel::adapter::Adapters;
+pub use terminal::service::{Pipes, Service};
 
 pub use self::no_computer::no_computer;
 

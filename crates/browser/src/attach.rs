@@ -5,6 +5,7 @@ use std::{
     net::TcpStream,
 };
 
+use melra_adapters::proxy::{Head, WAIT, connect};
 use melra_core::destination::Destination;
 use serde_json::Value;
 use tungstenite::{
@@ -12,10 +13,7 @@ use tungstenite::{
     protocol::{Role, WebSocketConfig},
 };
 
-use crate::{
-    http::{Head, WAIT, connect},
-    link::{MESSAGE_BYTES, Wire, text},
-};
+use crate::link::{MESSAGE_BYTES, Wire, text};
 
 /// The wire, and the stream under it, which ends the connection when it is shut down.
 pub(crate) fn attach(endpoint: &Destination) -> io::Result<(TcpStream, Wire)> {

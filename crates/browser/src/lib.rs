@@ -7,7 +7,6 @@ mod attach;
 mod download;
 mod events;
 mod har;
-mod http;
 mod input;
 mod keys;
 mod launch;

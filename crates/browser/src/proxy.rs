@@ -6,8 +6,8 @@
 
 use std::{
     collections::HashMap,
-    io::{self, BufReader, Read, Write},
-    net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs},
+    io::{self, Write},
+    net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -16,16 +16,14 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use melra_adapters::proxy::{Request, WAIT, connect, resolve};
 use melra_core::destination::{Destination, Refusal, Rules};
 use melra_kernel::adapter::OwnPorts;
 use melra_protocol::{Code, Digest, Fault};
 use parking_lot::Mutex;
 use uuid::Uuid;
 
-use crate::{
-    http::{Head, WAIT, connect},
-    patience::TICK,
-};
+use crate::patience::TICK;
 
 /// Takes away the browser's rule that loopback needs no proxy.
 pub(crate) const BYPASS_NOTHING: &str = "<-loopback>";
@@ -138,46 +136,20 @@ impl Gate {
 
     /// Serves one tunnel, or one plain request.
     fn serve(&self, mut browser: &TcpStream) -> io::Result<()> {
-        browser.set_nodelay(true)?;
-        browser.set_read_timeout(Some(WAIT))?;
-        let mut from_browser = BufReader::new(browser);
-        let request = Head::read(&mut from_browser)?;
-        if request.field("proxy-authorization").map(Digest::of_bytes) != Some(self.authorization) {
+        let request = Request::read(browser)?;
+        if request.head.field("proxy-authorization").map(Digest::of_bytes) != Some(self.authorization) {
             return browser.write_all(CHALLENGE.as_bytes());
         }
-        browser.set_read_timeout(None)?;
-        let (method, target) = (request.word(0), request.word(1));
-        let tunnels = method == "CONNECT";
-        let url = if tunnels { format!("https://{target}") } else { target.to_owned() };
-        let Some(server) = self.open(&url) else {
+        match self.open(&request.url()) {
+            Some(server) => request.carry(&server),
+            None if request.tunnels() => browser.write_all(b"HTTP/1.1 403 Forbidden\r\n\r\n"),
             // An answer to a plain request would pass for the site's own, so that gets none.
-            return if tunnels { browser.write_all(b"HTTP/1.1 403 Forbidden\r\n\r\n") } else { Ok(()) };
-        };
-        let mut server = &server;
-        let length = if tunnels {
-            browser.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
-            u64::MAX
-        } else {
-            let path = target.splitn(4, '/').nth(3).unwrap_or_default();
-            server.write_all(&request.passed_on(format!("{method} /{path} HTTP/1.1").as_bytes()))?;
-            request.content_length()
-        };
-        thread::scope(|scope| {
-            scope.spawn(move || {
-                _ = io::copy(&mut (&mut from_browser).take(length), &mut server);
-                // A further request on this connection has not been checked, so it goes nowhere.
-                _ = io::copy(&mut from_browser, &mut io::sink());
-                _ = server.shutdown(Shutdown::Both);
-            });
-            _ = relay_answer(server, browser, tunnels);
-            browser.shutdown(Shutdown::Write)
-        })
+            None => Ok(()),
+        }
     }
 
     fn open(&self, url: &str) -> Option<TcpStream> {
         let destination = Destination::of(url).ok().filter(|_| url != format!("https://{NOWHERE}:443"))?;
-        let resolve =
-            |name: &str| (name, 0_u16).to_socket_addrs().into_iter().flatten().map(|it| it.ip()).collect();
         let rules = self.rules.lock().clone();
         let admitted =
             rules.admit(&destination, |port| self.own_ports.contains(port), resolve).map_err(fault);
@@ -196,17 +168,6 @@ impl Gate {
         }
         opened.ok()
     }
-}
-
-fn relay_answer(server: &TcpStream, mut browser: &TcpStream, tunnels: bool) -> io::Result<u64> {
-    let mut from_server = BufReader::new(server);
-    let mut head_follows = !tunnels;
-    while head_follows {
-        let head = Head::read(&mut from_server)?;
-        browser.write_all(&head.passed_on(&head.start))?;
-        head_follows = head.word(1).starts_with('1');
-    }
-    io::copy(&mut from_server, &mut browser)
 }
 
 pub(crate) fn fault(refusal: Refusal) -> Fault {

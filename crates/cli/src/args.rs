@@ -26,6 +26,8 @@ pub struct Args {
 pub enum Verb {
     /// Serve MCP on standard input and output, or over HTTP, starting a host if there is none
     Serve(Serving),
+    /// Run an agent that can act only through MELRA: `melra jail -- claude`
+    Jail(crate::commands::jail::Agent),
     /// Plan and execute one request
     Run(Source),
     /// Answer a waiting approval, on a headless host
@@ -52,6 +54,9 @@ pub enum Verb {
         #[arg(long, value_name = "ID")]
         revoke: Option<String>,
     },
+    /// Store, list and remove the secrets that agents use by name
+    #[command(subcommand)]
+    Secret(crate::commands::secret::SecretVerb),
     /// Write the store and its key to one file, under a passphrase
     Backup { file: PathBuf },
     /// Bring back a backup; a store that is there already is set aside

@@ -42,7 +42,12 @@ pub struct Context {
 
 impl Context {
     pub fn new(unhinged: bool) -> Result<Self> {
-        let context = Self { home: Home::from_environment()?, settings: environment::settings(unhinged)? };
+        let home = if melra_server::jail::is_inside() {
+            Home::at(Path::new(melra_protocol::jail::HOME))
+        } else {
+            Home::from_environment()
+        };
+        let context = Self { home: home?, settings: environment::settings(unhinged)? };
         let by_policy = || {
             melra_kernel::load_policy(&context.home, context.settings.policy.as_deref())
                 .is_ok_and(|policy| policy.unhinged)

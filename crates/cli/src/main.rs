@@ -11,15 +11,18 @@ use std::process::ExitCode;
 use args::{Args, Audit, Demo, Policy, Verb};
 use clap::{CommandFactory, Parser, error::ErrorKind};
 use commands::{
-    approvals, audit, backup, completions, connect, demo, doctor, host, http, init, tasks, work, workflow,
+    approvals, audit, backup, completions, connect, demo, doctor, host, http, init, jail, secret, tasks,
+    work, workflow,
 };
 use context::{Exit, say};
 use melra_adapters::sandbox;
 use melra_protocol::{Result, VERSION, text::visible_lines};
 
 fn main() -> ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|first| first == sandbox::SUPERVISE) {
-        return sandbox::supervise();
+    match std::env::args_os().nth(1) {
+        Some(mode) if mode == sandbox::SUPERVISE => return sandbox::supervise(),
+        Some(mode) if mode == sandbox::WARD => return sandbox::ward(),
+        _ => {}
     }
     let outcome = match Args::try_parse() {
         Ok(args) => run(args).map_err(|fault| fault.to_string()),
@@ -45,9 +48,11 @@ fn run(args: Args) -> Result<Exit> {
         Some(Verb::Serve(serving)) if serving.http => http::serve(&context()?, &serving),
         Some(Verb::Serve(_)) => host::serve(context()?),
         Some(Verb::Clients { revoke }) => http::clients(&context()?, revoke),
+        Some(Verb::Secret(verb)) => secret::secret(&context()?, verb),
         Some(Verb::Backup { file }) => backup::back_up(&context()?, &file),
         Some(Verb::Restore { file }) => backup::restore(&context()?, &file),
         Some(Verb::Host { background }) => host::run(&context()?, background),
+        Some(Verb::Jail(agent)) => jail::jail(&context()?, agent),
         Some(Verb::Status) => host::status(&context()?),
         Some(Verb::Stop) => host::stop(&context()?),
         Some(Verb::Run(source)) => tasks::run(&context()?, &source),

@@ -39,7 +39,11 @@ impl<'a> Candidate<'a> {
                 (guards && class.traits.is_empty() && class.effect != Effect::Destructive)
                     .then_some(Self::Command(launch, program))
             }
-            Operation::Browser(_) | Operation::Computer(_) | Operation::System(_) => None,
+            Operation::Browser(_)
+            | Operation::Computer(_)
+            | Operation::Http(_)
+            | Operation::Mcp(_)
+            | Operation::System(_) => None,
         }
     }
 

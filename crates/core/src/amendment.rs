@@ -33,8 +33,11 @@ pub fn loosened(old: &Policy, new: &Policy) -> Vec<String> {
         capabilities,
         allowances,
         sandbox,
+        credential_rules,
         human_input,
+        jails: _,
         max_parallel: _,
+        mcp_servers,
         unhinged,
     } = new;
     let breaker = old.circuit_breaker;
@@ -79,6 +82,11 @@ pub fn loosened(old: &Policy, new: &Policy) -> Vec<String> {
     ways.extend(
         added(&old.sandbox.write_paths, &sandbox.write_paths).map(|it| format!("Commands write {it}")),
     );
+    ways.extend(added(&old.credential_rules, credential_rules).map(|rule| format!("Without asking: {rule}")));
+    ways.extend(crate::jail::loosened(old, new));
+    for server in mcp_servers.iter() {
+        ways.extend(crate::gateway::widenings(old.mcp_servers.named(&server.id), server));
+    }
     ways.dedup();
     ways
 }
@@ -118,8 +126,13 @@ pub fn remedy(file: &mut Output, blocked: Blocked<'_>) -> Option<String> {
             list(file, "extraCommands")?.push(command::name(given).into());
             Some(format!("Add \"{}\" to extraCommands", command::name(given)))
         }
-        ("browser_domain_not_allowed", Operation::Browser(browser)) => {
-            let destination = Destination::of(browser.opens()?).ok()?;
+        ("browser_domain_not_allowed" | "http_destination_not_allowed", operation) => {
+            let url = match operation {
+                Operation::Browser(browser) => browser.opens()?,
+                Operation::Http(asked) => asked.url.as_str(),
+                _ => return None,
+            };
+            let destination = Destination::of(url).ok()?;
             if destination.local_addresses().is_some() {
                 file.insert("allowLocalhost".into(), true.into());
                 return Some("Turn on allowLocalhost".into());
@@ -171,6 +184,9 @@ mod tests {
             (json!({"allowedDomains": ["example.com"]}), json!({})),
             (json!({"allowLocalhost": false}), json!({})),
             (json!({}), json!({"popups": "allow"})),
+            (json!({}), json!({"mcpServers": [{"id": "a", "command": "x"}]})),
+            (json!({}), json!({"jails": [{"id": "a", "hosts": ["a.test"]}]})),
+            (json!({}), json!({"credentialRules": [{"id": "a", "credential": "k", "methods": ["GET"]}]})),
             (json!({"humanInput": "attested"}), json!({})),
             (json!({}), json!({"approvalTtlMs": 300_001})),
             (json!({"maxFileBytes": 1}), json!({})),

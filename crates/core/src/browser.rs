@@ -5,7 +5,6 @@ use melra_protocol::{
     policy::Policy,
     request::{Effect, Predicate},
 };
-use url::{Position, Url};
 
 use crate::destination::{Destination, Refusal, Rules};
 
@@ -25,13 +24,10 @@ pub(crate) const fn effect(action: BrowserAction) -> Effect {
     }
 }
 
-/// What grants match. It is stored in plain, so a URL loses its credentials, query and fragment.
+/// What grants match.
 pub(crate) fn target(operation: &BrowserOperation) -> String {
-    match operation.opens().map(Url::parse) {
-        Some(Ok(url)) if url.has_host() => {
-            format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath])
-        }
-        Some(_) => "invalid-url".into(),
+    match operation.opens() {
+        Some(url) => crate::http::target(url),
         None => {
             let named =
                 operation.target.as_ref().and_then(|it| it.selector.as_deref().or(it.name.as_deref()));

@@ -1,6 +1,7 @@
 //! What kind of effect an operation is, judged after its names are resolved.
 
 use melra_protocol::{
+    gateway::McpServer,
     operation::{FileAction, Operation, TerminalAction, TerminalOperation},
     receipt::Sandbox,
     request::Effect,
@@ -26,6 +27,8 @@ pub struct Located {
     pub program: Option<Program>,
     /// For an action on a job: the operation that started the job.
     pub job: Option<Box<TerminalOperation>>,
+    /// The policy's entry for the MCP server that it calls.
+    pub server: Option<Box<McpServer>>,
 }
 
 #[derive(Debug, Clone)]
@@ -56,6 +59,13 @@ pub fn classify(operation: &Operation, located: &Located) -> Classification {
         Operation::Memory(asked) => {
             (plain(crate::memory::effect(asked.action)), crate::memory::target(asked))
         }
+        Operation::Http(asked) => (
+            command::Class { traits: vec![Trait::Network], ..plain(crate::http::effect(asked.method)) },
+            crate::http::target(&asked.url),
+        ),
+        Operation::Mcp(call) => {
+            (crate::gateway::class(call, located.server.as_deref()), crate::gateway::target(call))
+        }
         Operation::System(_) => (plain(Effect::Read), "local-system".to_owned()),
         Operation::Browser(browser) => (
             command::Class { traits: vec![Trait::Network], ..plain(crate::browser::effect(browser.action)) },
@@ -74,6 +84,7 @@ pub fn classify(operation: &Operation, located: &Located) -> Classification {
         }
     };
     let risk = match class.effect {
+        Effect::Read if operation.credential().is_some() => Risk::Medium,
         Effect::Read => Risk::Low,
         // Input can do whatever the program that gets it can.
         _ if matches!(operation, Operation::Computer(_)) => Risk::High,

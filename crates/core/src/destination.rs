@@ -3,6 +3,8 @@
 //! A name is resolved once, and the caller connects to the addresses that come back, so a name that
 //! answers differently the second time gains nothing.
 
+mod listed;
+
 use std::{
     fmt,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
@@ -10,6 +12,8 @@ use std::{
 
 use melra_protocol::policy::Policy;
 use url::{Host, Url};
+
+pub use self::listed::Listed;
 
 /// Networks that are not the public internet, with the lengths of their prefixes.
 const PRIVATE_V4: [([u8; 4], u32); 9] = [

@@ -23,6 +23,7 @@ pub fn derive(operation: &Operation) -> Vec<Predicate> {
     match operation {
         Operation::Computer(asked) => crate::computer::evidence(asked),
         Operation::Memory(asked) => crate::memory::evidence(asked.action),
+        Operation::Mcp(_) => vec![Predicate::is_true("success")],
         Operation::File(file) => {
             let exists = |path: &Text<1, 4096>| Predicate::FileExists { path: path.clone() };
             let absent = Predicate::FileAbsent { path: file.path.clone() };
@@ -33,6 +34,7 @@ pub fn derive(operation: &Operation) -> Vec<Predicate> {
                 _ => Vec::new(),
             }
         }
+        Operation::Http(asked) => crate::http::evidence(asked),
         Operation::Browser(browser) => crate::browser::evidence(browser),
         Operation::Terminal(terminal) if terminal.action == TerminalAction::Send => {
             vec![Predicate::is_true("sent")]
@@ -84,6 +86,12 @@ pub fn check(predicate: &Predicate, output: &Output, disk: &dyn Disk) -> Evidenc
             let found = text("text").is_some_and(|page| page.contains(wanted.as_str()));
             Ok(verdict(found, "the page", "contains the text", "does not contain the text"))
         }
+        // The kernel makes the GET, and gives its reply as the output.
+        Predicate::HttpGet(probe) => {
+            let subject =
+                format!("the reply to a GET, with status {},", output.get("status").unwrap_or(&Value::Null));
+            Ok(verdict(crate::http::holds(probe, output), &subject, "is as expected", "is not as expected"))
+        }
         Predicate::FileExists { path } => {
             disk.exists(path).map(|found| verdict(found, path, "exists", "is missing"))
         }
@@ -130,7 +138,7 @@ pub fn succeeded(output: &Output) -> bool {
     output.get("success") != Some(&false.into())
 }
 
-fn lookup<'a>(output: &'a Output, path: &str) -> Option<&'a Value> {
+pub(crate) fn lookup<'a>(output: &'a Output, path: &str) -> Option<&'a Value> {
     let mut steps = path.split('.');
     let first = output.get(steps.next()?)?;
     steps.try_fold(first, |value, step| match value {
@@ -139,7 +147,7 @@ fn lookup<'a>(output: &'a Output, path: &str) -> Option<&'a Value> {
     })
 }
 
-fn equals(found: &Value, wanted: &Scalar) -> bool {
+pub(crate) fn equals(found: &Value, wanted: &Scalar) -> bool {
     match wanted {
         Scalar::Text(text) => found == text,
         Scalar::Number(number) => found.as_f64() == number.as_f64(),

@@ -81,6 +81,11 @@ fn rule(policy: &Policy, case: Case<'_>) -> Result<(Outcome, &'static str), Deni
         deny(format!("trait_denied:{denied}"), format!("The policy's deniedTraits lists `{denied}`."))?;
     }
     check_command(policy, case).map_err(critical)?;
+    crate::http::check_destinations(policy, request).map_err(|(reason, detail)| Denial {
+        reason: reason.into(),
+        detail,
+        risk: Some(Risk::High),
+    })?;
     if let Operation::Browser(browser) = &request.operation {
         crate::browser::check_domain(policy, browser).map_err(|refusal| Denial {
             reason: "browser_domain_not_allowed".into(),
@@ -92,7 +97,7 @@ fn rule(policy: &Policy, case: Case<'_>) -> Result<(Outcome, &'static str), Deni
         // Only the sandbox makes a command a read in fact.
         let unconfined = located.job.is_none()
             && located.program.as_ref().is_some_and(|program| program.sandbox == Sandbox::Unconfined);
-        if !unconfined {
+        if !unconfined && request.operation.credential().is_none() {
             return Ok((Outcome::Allow, "read_only_operation"));
         }
     } else if request.required_evidence.is_empty() && !evidence::is_built_in(&request.operation) {
@@ -122,6 +127,9 @@ fn check_grants(policy: &Policy, case: Case<'_>) -> Result<(), Denial> {
             class.effect,
             if located.descends { &beneath } else { target },
         )?;
+    }
+    for probe in crate::http::probes(case.request) {
+        granted(policy, case, "http.request", Effect::Read, &crate::http::target(&probe.url))?;
     }
     // A page can show the agent a file that it was given.
     if matches!(case.request.operation, Operation::Browser(_)) {

@@ -39,7 +39,7 @@ const SENSITIVE_KEYS: [&str; 25] = [
 ];
 
 /// Fields of a request that hold typed input or text to look for.
-const SENSITIVE_INPUT: [&str; 2] = ["input", "pattern"];
+const SENSITIVE_INPUT: [&str; 3] = ["arguments", "input", "pattern"];
 
 /// Fields of a result that hold text from the person's screen.
 const SCREEN_TEXT: [&str; 3] = ["element", "elements", "windowTitle"];
@@ -106,6 +106,7 @@ impl Redactor {
                 .iter()
                 .chain(&SENSITIVE_INPUT)
                 .chain(&SCREEN_TEXT)
+                .chain(&crate::http::PAYLOAD_FIELDS)
                 .chain(private)
                 .any(|name| key.eq_ignore_ascii_case(name));
             let value = match value {

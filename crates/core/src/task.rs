@@ -76,6 +76,10 @@ pub enum Input {
         receipt: Id,
         certificate: Id,
     },
+    /// It was sent, and no reply came.
+    Lose {
+        fault: Fault,
+    },
     /// The host died while it ran, and nothing shows how it ended.
     Interrupt,
     /// The host died while it ran, and the disk shows that it changed nothing. It may start afresh,
@@ -192,6 +196,10 @@ impl TaskState {
                     (status, Some(Fault::new(code, "The host stopped while this ran")));
                 Event::Interrupted
             }
+            Input::Lose { fault } if running && !repeatable => {
+                (next.status, next.fault) = (Status::RecoveryRequired, Some(fault));
+                Event::Interrupted
+            }
             Input::Release if running => {
                 next.status =
                     if self.challenge.is_some() { Status::AwaitingApproval } else { Status::Planned };
@@ -239,6 +247,7 @@ mod tests {
             Input::Start { decision: decision(), consent: None, sandbox: None },
             Input::Retry,
             Input::Interrupt,
+            Input::Lose { fault: Fault::new(Code::OutcomeUnknown, "No reply came") },
             finish(Status::VerifiedSuccess),
             finish(Status::Failed),
         ]

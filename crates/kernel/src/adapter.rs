@@ -5,6 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 pub use melra_core::{
@@ -14,7 +15,8 @@ pub use melra_core::{
     work::Tree,
 };
 use melra_protocol::{
-    Digest, Id, Output, Result,
+    Code, Digest, Fault, Id, Output, Result,
+    gateway::{Definition, McpServer},
     operation::{Kind, Operation},
     policy::Policy,
     question::Preview,
@@ -23,6 +25,7 @@ use melra_protocol::{
 };
 use parking_lot::Mutex;
 
+pub use crate::vault::{Secret, Vault};
 use crate::{
     Permit,
     change::{Change, Contents, Settlement},
@@ -43,6 +46,22 @@ pub trait Adapter: Send + Sync {
     }
 
     fn perform(&self, permit: Permit) -> Result<Output>;
+
+    /// Makes one GET for the evidence of a task that has started, with the secret that `credential` names.
+    fn observe(&self, _url: &str, _credential: Option<&str>, _confinement: &Confinement) -> Result<Output> {
+        Err(Fault::new(Code::InternalError, format!("The {} adapter makes no GET", self.kind())))
+    }
+
+    /// For the gateway: the tools that a server of the policy has now. It starts the server if need be, which
+    /// the person's entry allows.
+    fn tools(
+        &self,
+        _server: &McpServer,
+        _confinement: &Confinement,
+        _patience: Duration,
+    ) -> Result<Vec<Definition>> {
+        Ok(Vec::new())
+    }
 
     /// For `doctor`: what it will work with, or why it cannot work.
     fn readiness(&self, _confinement: &Confinement) -> Result<String, String> {
@@ -123,6 +142,7 @@ pub struct Confinement {
     /// For the rules that hold while an effect runs, such as where a page may send requests.
     pub policy: Arc<Policy>,
     pub own_ports: OwnPorts,
+    pub vault: Vault,
 }
 
 /// The loopback ports that this host listens on, which no effect may reach.

@@ -82,6 +82,9 @@ impl Agent {
     pub fn submit(&self, request: Request, caller: &Caller) -> Result<Execution> {
         let (context, began) = (self.session.context(caller)?, std::time::Instant::now());
         context.kernel.check_open()?;
+        if let Some(settled) = pipeline::unknown::settle_twin(&context, &request)? {
+            return Ok(settled);
+        }
         let task = pipeline::plan(&context, request, true)?.id();
         let deadline = Some(began + context.policy.approval_wait_ms.millis());
         pipeline::execute(&self.session, Call { task, approval: None, caller, joins: true, deadline })
@@ -99,7 +102,9 @@ impl Agent {
     }
 
     pub fn status(&self, task: Id, caller: &Caller) -> Result<Task> {
-        let task = recovery::refresh(&self.session.kernel, self.own(task, caller)?)?;
+        let context = self.session.context(caller)?;
+        let task = context.kernel.store.read(|db| db.task_in(&context.confinement.workspace, task))?;
+        let task = pipeline::unknown::refresh(&context, recovery::refresh(context.kernel, task)?)?;
         self.session.kernel.store.read(|db| view::task(db, &task))
     }
 

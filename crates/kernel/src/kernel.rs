@@ -1,13 +1,13 @@
 //! The state that all handles share.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::PathBuf,
     sync::{Arc, Weak},
 };
 
 use melra_core::breaker::Breaker;
-use melra_protocol::{Code, Fault, Id, Result, Time, console::HostKind, operation::Kind};
+use melra_protocol::{Code, Digest, Fault, Id, Result, Time, console::HostKind, operation::Kind};
 use parking_lot::Mutex;
 
 use crate::{
@@ -17,7 +17,8 @@ use crate::{
     flight::Flights,
     memory::Memory,
     session::Session,
-    store::{Durability, RunRecord, Store, Stored, Tx},
+    store::{Durability, Pinned, RunRecord, Store, Stored, Tx},
+    vault::Vault,
     waiting::Signal,
 };
 
@@ -49,6 +50,7 @@ pub(crate) struct Kernel {
     pub kind: HostKind,
     pub store: Arc<Store>,
     pub adapters: Adapters,
+    pub vault: Vault,
     pub desk: Desk,
     pub flights: Flights,
     pub signal: Arc<Signal>,
@@ -60,6 +62,8 @@ pub(crate) struct Kernel {
     pub own_ports: OwnPorts,
     /// Tasks that were denied while no caller waited, oldest first.
     pub unheard_denials: Mutex<Vec<Id>>,
+    /// For each MCP server, a digest of the changes to its tools that were last brought up.
+    pub tool_changes: Mutex<BTreeMap<Pinned, Digest>>,
     /// Runs whose events this host has replayed. It has written all their later ones itself.
     replayed: Mutex<BTreeSet<Id>>,
     pub sessions: Mutex<Vec<Weak<Session>>>,
@@ -76,6 +80,7 @@ impl Kernel {
         // Only the desktop app can lift a pause, so only it keeps one.
         let modes = Modes { paused: paused && kind == HostKind::Desktop, ..Modes::default() };
         Ok(Self {
+            vault: Vault::holding(store.read(|db| db.secrets())?.into_iter().map(|(secret, _)| secret)),
             protected: Mutex::new([home.path().into()].into_iter().chain(programs).chain(policies).collect()),
             home,
             kind,
@@ -89,6 +94,7 @@ impl Kernel {
             breaker: Mutex::default(),
             changes: Mutex::default(),
             unheard_denials: Mutex::default(),
+            tool_changes: Mutex::default(),
             replayed: Mutex::default(),
             sessions: Mutex::default(),
             on_change,

@@ -87,7 +87,8 @@ impl Session {
         if let Some((_, policy)) = loaded.as_ref().filter(|(known, _)| *known == bytes) {
             return Ok(policy.clone());
         }
-        let policy = Arc::new(parse_policy(&path, &bytes)?);
+        let policy = parse_policy(&path, &bytes)?;
+        let policy = Arc::new(if self.client.jailed { melra_core::jail::narrowed(policy) } else { policy });
         *loaded = Some((bytes, policy.clone()));
         drop(loaded);
         self.kernel.changed();
@@ -105,6 +106,7 @@ impl Session {
 
     pub fn is_unhinged(&self, policy: &Policy) -> bool {
         match self.kernel.kind {
+            _ if self.client.jailed => false,
             HostKind::Desktop => self.kernel.unhinged_until().is_some(),
             HostKind::Headless => self.wants_unhinged(policy),
         }
@@ -171,6 +173,7 @@ impl Session {
             browser: self.settings.browser.clone(),
             policy: policy.clone(),
             own_ports: self.kernel.own_ports.clone(),
+            vault: self.kernel.vault.clone(),
         };
         Context {
             kernel: &self.kernel,
@@ -188,7 +191,9 @@ impl Session {
         if kernel.kind == HostKind::Desktop && !trusted()? {
             kernel.check_open()?;
             let topic = Topic::Workspace(pair.clone());
-            kernel.desk.ask(kernel, self.inquiry(topic.clone(), pair, policy))?;
+            // The answer lets in every client, so it is about the whole file, not a jail's reading of it.
+            let whole = load_policy(&kernel.home, self.settings.policy.as_deref())?;
+            kernel.desk.ask(kernel, self.inquiry(topic.clone(), pair, &whole))?;
             let deadline = Instant::now() + policy.approval_wait_ms.millis();
             let answered = kernel.desk.await_answer(kernel, &topic, caller, Some(deadline));
             if !trusted()? {
@@ -222,6 +227,10 @@ impl Session {
             preview
                 .list("Allowed by the policy", policy.allowances.iter().map(|rule| rule.allow.to_string()));
         }
+        if !policy.credential_rules.is_empty() {
+            preview.list("Secrets it may use", policy.credential_rules.iter().map(ToString::to_string));
+            preview.warn("This policy lets agents use your secrets without asking.");
+        }
         for (label, paths) in [
             ("Commands also read", &policy.sandbox.read_paths),
             ("Commands also write", &policy.sandbox.write_paths),
@@ -229,6 +238,11 @@ impl Session {
             if !paths.is_empty() {
                 preview.list(label, paths.iter().map(|path| path.as_str()));
             }
+        }
+        if !policy.mcp_servers.is_empty() {
+            preview.list("MCP servers", policy.mcp_servers.iter().flat_map(melra_core::gateway::terms));
+            preview
+                .warn("These MCP servers are started or contacted without asking, with all that is listed.");
         }
         let browser = &self.settings.browser;
         let files = [&browser.executable, &browser.profile, &browser.har_path, &browser.har_replay]

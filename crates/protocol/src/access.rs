@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Time;
+use crate::{Time, secret::ListedSecret};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Access {
     pub clients: Vec<ListedClient>,
     pub workspaces: Vec<ListedWorkspace>,
+    pub secrets: Vec<ListedSecret>,
 }
 
 /// A client that has registered for OAuth.

@@ -47,6 +47,10 @@ codes! {
     ClientConfigChanged = "client_config_changed", "It was left as it is; close the client and try again.";
     ClientConfigUnavailable = "client_config_unavailable", "Check its permissions and the free space, and try again.";
 
+    JailUnavailable = "jail_unavailable", "A jail needs Linux with a working bubblewrap; `melra doctor` reports on that.";
+    JailUnsafe = "jail_unsafe", "Nothing ran. Start it in a project's folder, or change the policy's `jails`.";
+    JailForbids = "jail_forbids", "A person can do that from outside the jail.";
+
     HostUnavailable = "host_unavailable", "Run `melra doctor` to see why.";
     HostRunning = "host_running", "Use that one, or end it with `melra stop`.";
     HostStopping = "host_stopping", "Nothing was started; call again.";
@@ -70,6 +74,7 @@ codes! {
     InterruptedRead = "interrupted_read_ready_for_retry", "Execute the task again.";
     InterruptedMutation = "interrupted_mutation_requires_reconciliation", "A person settles it with `melra resolve` or in the console.";
     InterruptedNotApplied = "interrupted_mutation_not_applied", "It is safe to ask for it again.";
+    OutcomeUnknown = "outcome_unknown", "It may have happened, so do not ask again. melra_task_status tries any http_get evidence; otherwise a person settles it with `melra resolve` or in the console.";
     OutcomeNotUnknown = "outcome_not_unknown", "Only a task in recovery_required can be settled.";
     AdapterCrashed = "adapter_crashed", "This is a fault in MELRA; please report it.";
 
@@ -196,6 +201,17 @@ codes! {
     TerminalTooManyJobs = "terminal_too_many_jobs", "Stop one first.";
     TerminalPortUnavailable = "terminal_port_unavailable", "Choose a free port.";
     TerminalSandboxFailed = "terminal_sandbox_failed", "Nothing ran. `melra doctor` reports on the sandbox.";
+
+    HttpFailed = "http_failed", "Check the URL, and that its server is running.";
+    HttpTimeout = "http_timeout", "Raise timeoutMs if it needs longer.";
+    HttpDestinationNotAllowed = "http_destination_not_allowed", "Nothing was sent there.";
+    SecretNotFound = "secret_not_found", "The person stores one with `melra secret set`, or in the console.";
+    SecretOriginMismatch = "secret_origin_mismatch", "It is sent nowhere else.";
+
+    McpServerNotFound = "mcp_server_not_found", "The person adds it to mcpServers in the policy.";
+    McpServerUnavailable = "mcp_server_unavailable", "Try again later, or ask the person to check its entry in the policy.";
+    McpToolNotFound = "mcp_tool_not_found", "List the tools again.";
+    McpToolHeld = "mcp_tool_held", "The tool was not called.";
 
     BrowserNotFound = "browser_not_found", "Install Chrome, Chromium or Edge, or name one in MELRA_BROWSER.";
     BrowserSettingsInvalid = "browser_settings_invalid", "Correct the variable, and start the client again.";

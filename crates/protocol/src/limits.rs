@@ -32,3 +32,17 @@ pub const PENDING_CLIENTS: usize = 50;
 pub const TOKENS_PER_CLIENT: usize = 20;
 /// Bytes of values in the answer to one search or list of memory. The largest value fits.
 pub const MEMORY_ANSWER_BYTES: usize = 4 << 20;
+/// MCP servers that run, or have a session, at once; a further one ends the one unused longest.
+pub const MCP_CONNECTIONS: usize = 64;
+/// Tools that are taken from one MCP server.
+pub const MCP_TOOLS_PER_SERVER: usize = 128;
+/// Tools of MCP servers that one client is offered.
+pub const MCP_TOOLS: usize = 256;
+/// Bytes in the definition of one such tool.
+pub const MCP_DEFINITION_BYTES: usize = 32 << 10;
+/// Bytes of arguments in one call of it.
+pub const MCP_ARGUMENT_BYTES: usize = 256 << 10;
+/// Bytes in one message from an MCP server.
+pub const MCP_MESSAGE_BYTES: usize = 8 << 20;
+/// Bytes of its text that one result holds.
+pub const MCP_RESULT_BYTES: usize = 48 << 10;

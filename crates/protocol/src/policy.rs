@@ -6,7 +6,10 @@ use crate::{
     Time,
     allowance::PolicyAllowance,
     bounded::{Int, List, PathText, Text},
+    gateway::McpServers,
+    jail::Jail,
     request::Effect,
+    secret::CredentialRule,
     task::Trait,
 };
 
@@ -54,7 +57,10 @@ pub struct Policy {
     pub denied_traits: Vec<Trait>,
     pub capabilities: List<Grant, 0, 200>,
     pub allowances: List<PolicyAllowance, 0, 200>,
+    pub credential_rules: List<CredentialRule, 0, 200>,
     pub sandbox: SandboxPaths,
+    pub mcp_servers: McpServers,
+    pub jails: List<Jail, 0, 50>,
     pub human_input: HumanInput,
     /// Steps of one workflow run that may be in progress at once.
     pub max_parallel: Int<1, 64>,
@@ -81,7 +87,10 @@ impl Default for Policy {
             denied_traits: Vec::new(),
             capabilities: List::default(),
             allowances: List::default(),
+            credential_rules: List::default(),
             sandbox: SandboxPaths::default(),
+            mcp_servers: McpServers::default(),
+            jails: List::default(),
             human_input: HumanInput::Any,
             max_parallel: Int::fitted(8),
             unhinged: false,

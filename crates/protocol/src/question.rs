@@ -13,7 +13,7 @@ use crate::{
 words! {
     QuestionKind {
         Effect = "effect", Contract = "contract", Review = "review", Workspace = "workspace", Unhinged = "unhinged", Outcome = "outcome", Input = "input",
-        Client = "client", Policy = "policy",
+        Client = "client", Policy = "policy", Tools = "tools",
     }
 }
 

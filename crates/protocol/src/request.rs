@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Code, Digest, Fault, Id, Result,
     bounded::{Int, List, PathText, Text},
-    operation::Operation,
+    operation::{Operation, Probe},
     work::Token,
 };
 
@@ -161,6 +161,7 @@ pub enum Predicate {
     FileExists { path: PathText },
     FileAbsent { path: PathText },
     FileHash { path: PathText, sha256: Digest },
+    HttpGet(Probe),
 }
 
 impl Predicate {
@@ -179,6 +180,15 @@ impl Predicate {
             Self::FileExists { .. } => "file_exists",
             Self::FileAbsent { .. } => "file_absent",
             Self::FileHash { .. } => "file_hash",
+            Self::HttpGet(_) => "http_get",
+        }
+    }
+
+    /// The GET that the predicate needs, if it needs one.
+    pub const fn probe(&self) -> Option<&Probe> {
+        match self {
+            Self::HttpGet(probe) => Some(probe),
+            _ => None,
         }
     }
 

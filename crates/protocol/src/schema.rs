@@ -1,9 +1,15 @@
 //! JSON Schemas in the form that MCP clients cope with: draft 7, no `$ref`, and small.
 
-use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
+use schemars::{
+    JsonSchema, Schema,
+    generate::SchemaSettings,
+    transform::{RecursiveTransform, Transform},
+};
 use serde_json::Value;
 
 use crate::Output;
+
+const FAR: i64 = 1000;
 
 /// The schema of `T`, with every part inlined.
 pub fn inlined<T: JsonSchema>() -> Output {
@@ -15,6 +21,20 @@ pub fn inlined<T: JsonSchema>() -> Output {
     root.shift_remove("title");
     root.shift_remove("description");
     root
+}
+
+/// Takes out the bounds that no call meets by accident. The parser still holds a call to them.
+pub fn without_far_bounds(schema: Output) -> Output {
+    let mut schema = Schema::from(schema);
+    RecursiveTransform(|schema: &mut Schema| {
+        for bound in ["maxLength", "minimum", "maximum"] {
+            if schema.get(bound).and_then(Value::as_i64).is_some_and(|bound| bound.abs() >= FAR) {
+                schema.remove(bound);
+            }
+        }
+    })
+    .transform(&mut schema);
+    schema.as_object().cloned().unwrap_or_default()
 }
 
 /// Optional fields are omitted rather than null, and the parser, not the schema, refuses unknown keys.

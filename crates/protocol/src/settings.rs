@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     bounded::Text,
+    jail,
     request::{Principal, PrincipalKind},
 };
 
@@ -64,16 +65,30 @@ pub struct Client {
     /// The id of the OAuth client whose token it showed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub oauth: Option<String>,
+    /// It came through a jail's door, and its name is the jail's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub jailed: bool,
 }
 
 impl Client {
     /// A client that is known by its name alone.
     pub fn named(name: &str) -> Self {
-        Self { name: Text::<1, 100>::fitted(name).to_string(), ..Self::default() }
+        Self {
+            name: Text::<1, 100>::fitted(name.replace(jail::PREFIX, "jail ")).to_string(),
+            ..Self::default()
+        }
+    }
+
+    /// Whatever is in the jail that `program` was started in.
+    pub fn jailed(program: &str) -> Self {
+        Self { name: format!("{}{program:.80}", jail::PREFIX), jailed: true, ..Self::default() }
     }
 
     /// The principal that its credential proves, which heads the chain of each of its requests.
     pub fn principal(&self) -> Option<Principal> {
+        if self.jailed {
+            return Some(Principal { kind: PrincipalKind::Harness, id: Text::fitted(self.name.as_str()) });
+        }
         let plain = self.name.chars().filter(|c| c.is_ascii_alphanumeric() || " ._-".contains(*c));
         let name: String = plain.take(60).collect();
         let id = Text::fitted(format!("{}#{:.8}", name.trim(), self.oauth.as_ref()?));

@@ -69,7 +69,7 @@ fn text(name: &str) -> Option<String> {
 }
 
 pub fn tool_sets() -> Result<ToolSets> {
-    match env::var("MELRA_TOOLS") {
+    match crate::jail::tool_sets().map_or_else(|| env::var("MELRA_TOOLS"), Ok) {
         Ok(list) if !list.trim().is_empty() => list.parse(),
         _ => Ok(ToolSets { kernel: true, everyday: is_on("MELRA_HARNESS_TOOLS"), work: false }),
     }

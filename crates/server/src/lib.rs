@@ -5,6 +5,7 @@ pub mod console;
 pub mod environment;
 pub mod host;
 pub mod http;
+pub mod jail;
 mod lines;
 mod login;
 pub mod mcp;

@@ -58,6 +58,17 @@ export const CONTROLS = {
     };
   },
 
+  pairs(field) {
+    const { element, show, read } = CONTROLS.lines(field, undefined);
+    /** A line with no "=" goes to the host without a value, to be refused by name. @param {string} line */
+    const split = (line) => (line.includes("=") ? line.split(/=(.*)/, 2) : [line, null]);
+    return {
+      element,
+      show: (value) => show(Object.entries(value ?? {}).map(([name, text]) => `${name}=${asText(text)}`)),
+      read: () => (read() ? Object.fromEntries(asList(read()).map(asText).map(split)) : undefined),
+    };
+  },
+
   one({ options = [], required }, fallback) {
     const element = select([]);
     const usual = options.find(([value]) => value === fallback)?.[1];

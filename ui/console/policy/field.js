@@ -25,7 +25,7 @@ import { placeOf } from "./draft.js";
 export function policyField(spec, { draft, set, notice }, row) {
   const { key, label, type, hint, unit, folder } = spec;
   const path = [...(row?.path ?? []), ...key.split(".")];
-  const fallback = draft.defaultAt(path);
+  const fallback = draft.defaultAt(path) ?? spec.usually;
   const { element: control, show, read } = CONTROLS[type](spec, fallback);
   const reset = el("button", { type: "button", class: "small plain", "aria-label": `Reset: ${label}` }, "Reset");
   const copy = el("button", { type: "button", class: "small plain", "aria-label": `Edit list: ${label}` }, "Edit list");

@@ -4,10 +4,11 @@
  * @typedef {object} Field
  * @property {string} key Dotted, from the policy or the row that holds it.
  * @property {string} label
- * @property {"text" | "number" | "lines" | "one" | "some"} type
+ * @property {"text" | "number" | "lines" | "pairs" | "one" | "some"} type
  * @property {[value: unknown, label: string][]} [options] For "one" and "some".
  * @property {string} [hint]
  * @property {string} [example] Shown where the policy has no default to show.
+ * @property {unknown} [usually] The default of a field in a row.
  * @property {string} [unit]
  * @property {boolean} [folder] It takes a path that can be browsed for.
  * @property {boolean} [required] It has no default to go back to.
@@ -95,6 +96,69 @@ const GRANTS = {
   ],
 };
 
+/** @type {Rows} */
+const CREDENTIAL_RULES = {
+  key: "credentialRules",
+  noun: "Rule",
+  blank: () => ({ methods: ["GET"] }),
+  fields: [
+    ID,
+    { key: "credential", label: "Secret", type: "text", required: true, example: "Its name under Access" },
+    { key: "path", label: "Path", type: "text", example: "*" },
+    { key: "client", label: "Client", type: "text", example: "*" },
+    { key: "maxUses", label: "Uses", type: "number", hint: "In all. Empty means no limit." },
+    VALID_UNTIL,
+    {
+      key: "methods",
+      label: "Methods",
+      type: "some",
+      required: true,
+      options: ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"].map((method) => [method, method]),
+    },
+  ],
+};
+
+/** @type {Rows} */
+const JAILS = {
+  key: "jails",
+  noun: "Jail",
+  blank: () => ({}),
+  fields: [
+    { key: "id", label: "Program", type: "text", required: true, example: "claude" },
+    {
+      key: "configPaths",
+      label: "Config paths",
+      type: "lines",
+      folder: true,
+      hint: "Writable. What it leaves here takes effect if you run it unjailed.",
+    },
+    { key: "readPaths", label: "Also reads", type: "lines", folder: true },
+    { key: "hosts", label: "Hosts", type: "lines", example: "api.example.com, or localhost:8080" },
+    { key: "variables", label: "Variables", type: "lines", hint: "The names of those that it inherits." },
+  ],
+};
+
+/** @type {Rows} */
+const SERVERS = {
+  key: "mcpServers",
+  noun: "Server",
+  blank: () => ({}),
+  fields: [
+    ID,
+    { key: "reads", label: "Tools that only read", type: "lines", example: "One a line; all others ask first" },
+    { key: "command", label: "Program", type: "text", example: "This, or a URL" },
+    { key: "args", label: "Arguments", type: "lines", example: "One a line" },
+    { key: "env", label: "Variables", type: "pairs", example: "NAME=value" },
+    { key: "secrets", label: "Secret variables", type: "pairs", example: "NAME=a stored secret’s name" },
+    { key: "readPaths", label: "Readable paths", type: "lines", folder: true },
+    { key: "writePaths", label: "Writable paths", type: "lines", folder: true },
+    { key: "network", label: "Network", type: "one", options: ON_OFF, usually: false },
+    { key: "url", label: "URL", type: "text", example: "This, or a program" },
+    { key: "credential", label: "Secret for the URL", type: "text", example: "None" },
+    { key: "timeoutMs", label: "A call may take", type: "number", unit: "ms", usually: 60000 },
+  ],
+};
+
 /** @type {Group[]} */
 export const GROUPS = [
   {
@@ -155,11 +219,22 @@ export const GROUPS = [
     ],
   },
   { title: "Allowances", about: "Each is a standing yes. None overrides a denial.", rows: ALLOWANCES },
+  { title: "Secrets", about: "Each rule lets agents use one secret without asking.", rows: CREDENTIAL_RULES },
   {
     title: "Grants",
     about:
       "Grants only narrow: once there is one, whatever no grant covers is denied. In a pattern, * matches anything.",
     rows: GRANTS,
+  },
+  {
+    title: "Jails",
+    about: "For melra jail. Claude, Codex and Gemini have built-in lists, and a field that you fill in replaces one.",
+    rows: JAILS,
+  },
+  {
+    title: "MCP servers",
+    about: "Agents get their tools, and each call is an effect. A program reaches only the paths named here.",
+    rows: SERVERS,
   },
   {
     title: "Limits",

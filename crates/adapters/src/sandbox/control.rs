@@ -64,15 +64,25 @@ pub(crate) struct Control(pub UnixStream);
 
 impl Control {
     pub fn send_spec(&self, spec: &Spec, handles: &[OwnedFd]) -> io::Result<()> {
+        self.send_handles(handles)?;
+        self.send(spec)
+    }
+
+    pub fn send_handles(&self, handles: &[OwnedFd]) -> io::Result<()> {
         let handles: Vec<BorrowedFd<'_>> = handles.iter().map(AsFd::as_fd).collect();
         let mut space = [MaybeUninit::uninit(); HANDLE_SPACE];
         let mut attached = SendAncillaryBuffer::new(&mut space);
         attached.push(SendAncillaryMessage::ScmRights(&handles));
         net::sendmsg(&self.0, &[IoSlice::new(&[0])], &mut attached, SendFlags::empty())?;
-        self.send(spec)
+        Ok(())
     }
 
     pub fn receive_spec(&self) -> io::Result<(Spec, Vec<OwnedFd>)> {
+        let handles = self.receive_handles()?;
+        Ok((self.receive()?, handles))
+    }
+
+    pub fn receive_handles(&self) -> io::Result<Vec<OwnedFd>> {
         let mut space = [MaybeUninit::uninit(); HANDLE_SPACE];
         let mut attached = RecvAncillaryBuffer::new(&mut space);
         net::recvmsg(&self.0, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::empty())?;
@@ -83,7 +93,7 @@ impl Control {
             }
         }
         handles.iter().try_for_each(|handle| rustix::io::fcntl_setfd(handle, FdFlags::CLOEXEC))?;
-        Ok((self.receive()?, handles))
+        Ok(handles)
     }
 
     pub fn send(&self, message: &impl Serialize) -> io::Result<()> {

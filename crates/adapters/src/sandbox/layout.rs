@@ -80,13 +80,15 @@ impl Layout {
 
     /// A command that is classed as a read gets no place to write but its temporary folder.
     pub fn new(confinement: &Confinement, writes: bool) -> Self {
+        Self::around(Some(&confinement.workspace), confinement, writes)
+    }
+
+    /// [`Layout::new`], with or without the workspace.
+    pub fn around(workspace: Option<&PathBuf>, confinement: &Confinement, writes: bool) -> Self {
         let mut layout = Self::system();
         layout.read.extend(toolchains(confinement));
         layout.read.extend(confinement.read_paths.iter().cloned());
-        let own = [&confinement.workspace]
-            .into_iter()
-            .chain(&confinement.write_paths)
-            .flat_map(|path| path.canonicalize());
+        let own = workspace.into_iter().chain(&confinement.write_paths).flat_map(|path| path.canonicalize());
         if writes { &mut layout.write } else { &mut layout.read }.extend(own);
 
         let mut layout = layout.tidied();

@@ -9,6 +9,7 @@ mod bubblewrap;
 mod control;
 pub(crate) mod git;
 pub(crate) mod guard;
+mod jail;
 pub(crate) mod layout;
 #[cfg_attr(target_os = "linux", path = "platform/linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "platform/other.rs")]
@@ -26,6 +27,7 @@ use std::{
 
 pub(crate) use control::{Control, Report, Spec};
 use guard::Vouched;
+pub use jail::{Inmate, Listeners, WARD, ward};
 use layout::Layout;
 use melra_kernel::adapter::Confinement;
 use melra_protocol::{console::SandboxReport, receipt::Sandbox};

@@ -6,8 +6,9 @@ mod hint;
 mod jobs;
 mod process;
 pub(crate) mod program;
+pub(crate) mod service;
 mod spec;
-mod streams;
+pub(crate) mod streams;
 
 use std::{
     sync::Arc,

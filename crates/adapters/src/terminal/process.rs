@@ -13,7 +13,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use melra_kernel::{Permit, adapter::credentials};
+use melra_kernel::{
+    Permit,
+    adapter::{Confinement, credentials},
+};
 use melra_protocol::{
     Code, Fault, Output, Result, Time,
     operation::{TerminalAction, TerminalOperation},
@@ -75,9 +78,7 @@ impl Process {
         launch: &TerminalOperation,
     ) -> Result<(Arc<Self>, Watch)> {
         let confinement = permit.confinement();
-        let (mut spec, failed) = (spec::build(permit, launch)?, |cause: &str| {
-            Fault::new(Code::TerminalSandboxFailed, cause.trim())
-        });
+        let mut spec = spec::build(permit, launch)?;
         // A repository that the policy adds, as a linked worktree needs, has hooks and config too.
         let guarded =
             spec.layout.write.iter().filter(|root| **root == confinement.workspace || root.ends_with(".git"));
@@ -97,29 +98,7 @@ impl Process {
             );
         }
         permit.check()?;
-        let (ours, line) = UnixStream::pair().or_fault("the supervisor")?;
-        let mut supervisor = launcher
-            .command(&spec, confinement)
-            .ok_or_else(|| failed("The sandbox that was approved has stopped working"))?
-            .stdin(OwnedFd::from(line))
-            .stdout(Stdio::null())
-            .stderr(Stdio::piped())
-            .process_group(0)
-            .spawn()
-            .map_err(|error| failed(&format!("The supervisor did not start: {error}")))
-            .inspect_err(|_| launcher.forget())?;
-        let control = Control(ours);
-        let report = control.send_spec(&spec, &theirs).and_then(|()| control.receive());
-        drop(theirs);
-        if !matches!(report, Ok(Report::Started)) {
-            drop(control);
-            let complaint = supervisor.wait_with_output().map(|ended| ended.stderr).unwrap_or_default();
-            return Err(not_started(launch, report.ok()).unwrap_or_else(|| {
-                launcher.forget();
-                failed(&format!("The sandbox did not start: {}", String::from_utf8_lossy(&complaint)))
-            }));
-        }
-        drop(supervisor.stderr.take());
+        let (supervisor, control) = supervised(launcher, &spec, confinement, launch, theirs)?;
 
         // A program that exits without reading its input is no fault of ours.
         _ = input.write_all(typed(launch).unwrap_or_default().as_bytes());
@@ -279,6 +258,41 @@ impl Watch {
         }
         any
     }
+}
+
+/// Starts a supervisor, hands it `theirs`, and returns once its command has started.
+pub(super) fn supervised(
+    launcher: &Launcher,
+    spec: &Spec,
+    confinement: &Confinement,
+    launch: &TerminalOperation,
+    theirs: Vec<OwnedFd>,
+) -> Result<(Child, Control)> {
+    let failed = |cause: &str| Fault::new(Code::TerminalSandboxFailed, cause.trim());
+    let (ours, line) = UnixStream::pair().or_fault("the supervisor")?;
+    let mut supervisor = launcher
+        .command(spec, confinement)
+        .ok_or_else(|| failed("The sandbox that was approved has stopped working"))?
+        .stdin(OwnedFd::from(line))
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .process_group(0)
+        .spawn()
+        .map_err(|error| failed(&format!("The supervisor did not start: {error}")))
+        .inspect_err(|_| launcher.forget())?;
+    let control = Control(ours);
+    let report = control.send_spec(spec, &theirs).and_then(|()| control.receive());
+    drop(theirs);
+    if !matches!(report, Ok(Report::Started)) {
+        drop(control);
+        let complaint = supervisor.wait_with_output().map(|ended| ended.stderr).unwrap_or_default();
+        return Err(not_started(launch, report.ok()).unwrap_or_else(|| {
+            launcher.forget();
+            failed(&format!("The sandbox did not start: {}", String::from_utf8_lossy(&complaint)))
+        }));
+    }
+    drop(supervisor.stderr.take());
+    Ok((supervisor, control))
 }
 
 /// The fault of a supervisor that ran, but could not start its command.

@@ -84,6 +84,6 @@ pub(super) fn working_folder(launch: &TerminalOperation, confinement: &Confineme
     }
 }
 
-fn is_executable(path: &Path) -> bool {
+pub(crate) fn is_executable(path: &Path) -> bool {
     path.is_file() && access(path, Access::EXEC_OK).is_ok()
 }

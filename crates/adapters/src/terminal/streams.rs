@@ -40,11 +40,7 @@ impl Streams {
     }
 
     fn terminal() -> io::Result<Self> {
-        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let ours = pty::openpt(OpenptFlags::from_bits_retain(flags.bits()))?;
-        pty::grantpt(&ours)?;
-        pty::unlockpt(&ours)?;
-        let theirs = fs::open(pty::ptsname(&ours, Vec::new())?, flags, Mode::empty())?;
+        let (ours, theirs) = open_terminal()?;
         termios::tcsetwinsize(&theirs, WINDOW)?;
         Ok(Self {
             theirs: vec![theirs.try_clone()?, theirs.try_clone()?, theirs],
@@ -52,4 +48,14 @@ impl Streams {
             outputs: vec![ours.into()],
         })
     }
+}
+
+/// A new pseudo-terminal: the end that drives it, and the end that a program takes for its terminal.
+pub(crate) fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let ours = pty::openpt(OpenptFlags::from_bits_retain(flags.bits()))?;
+    pty::grantpt(&ours)?;
+    pty::unlockpt(&ours)?;
+    let theirs = fs::open(pty::ptsname(&ours, Vec::new())?, flags, Mode::empty())?;
+    Ok((ours, theirs))
 }

@@ -24,7 +24,7 @@ use crate::{
 };
 
 const LIMIT: &str = "A program that runs unconfined as your user, such as an agent with its own shell, can act without \
-    MELRA and can fake keystrokes.";
+    MELRA and can fake keystrokes. On Linux, `melra jail -- <agent>` confines it.";
 
 #[derive(Serialize)]
 #[serde(tag = "status", content = "detail", rename_all = "lowercase")]

@@ -51,7 +51,12 @@ fn start(context: &Context) -> Result<Arc<Host>> {
     if context.home.lock_desktop()?.is_none() || !host.acquire()? {
         return Err(Fault::new(Code::HostRunning, "Another host serves this home"));
     }
-    let more = [melra_browser::adapter(), melra_adapters::no_computer()];
+    let more = [
+        melra_browser::adapter(),
+        melra_gateway::adapter(supervisor.clone()),
+        melra_http::adapter(),
+        melra_adapters::no_computer(),
+    ];
     host.open(|on_job_end| melra_adapters::standard(supervisor, on_job_end).with(more), None)?;
     host.listen()?;
     Ok(host)

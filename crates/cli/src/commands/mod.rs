@@ -8,6 +8,8 @@ pub mod doctor;
 pub mod host;
 pub mod http;
 pub mod init;
+pub mod jail;
+pub mod secret;
 pub mod tasks;
 pub mod work;
 pub mod workflow;

@@ -35,7 +35,7 @@ impl Operator {
             workspace: shown(&pair.workspace),
             policy: shown(&pair.policy),
         });
-        Ok(Access { clients: clients.collect(), workspaces: workspaces.collect() })
+        Ok(Access { clients: clients.collect(), workspaces: workspaces.collect(), secrets: self.secrets()? })
     }
 
     /// Asks at the prompt whether agents may work in a folder, unless they may already.

@@ -65,6 +65,7 @@ pub(crate) fn row(task: &TaskRecord) -> Row {
 fn subject(operation: &Operation) -> Option<String> {
     match operation {
         Operation::File(file) => Some(file.path.to_string()),
+        Operation::Mcp(call) => Some(format!("{} on {}", call.tool, call.server)),
         Operation::Terminal(terminal) if terminal.action.launches() => {
             Some(command_line(terminal.command.as_deref().into_iter().chain(terminal.arguments())))
         }
@@ -72,6 +73,7 @@ fn subject(operation: &Operation) -> Option<String> {
         | Operation::Browser(_)
         | Operation::Computer(_)
         | Operation::Memory(_)
+        | Operation::Http(_)
         | Operation::System(_) => None,
     }
 }

@@ -7,6 +7,7 @@ mod memory;
 pub(crate) mod policies;
 mod questions;
 mod runs;
+mod secrets;
 mod upkeep;
 mod work;
 
@@ -42,6 +43,7 @@ impl Operator {
     pub fn open(config: Config) -> Result<Self> {
         let kernel = Arc::new(Kernel::open(config)?);
         recovery::at_start(&kernel)?;
+        crate::pipeline::unknown::at_start(&kernel)?;
         Ok(Self { kernel })
     }
 

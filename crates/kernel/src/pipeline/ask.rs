@@ -200,6 +200,9 @@ fn allowance(
     authorized: &Authorized,
     prepared: &Prepared,
 ) -> Result<Option<(String, Option<Id>)>> {
+    if let Some(name) = super::credential::rule(context, task)? {
+        return Ok(Some((name, None)));
+    }
     let Some(candidate) = candidate(context, task, authorized, prepared)? else { return Ok(None) };
     let now = Time::now();
     if let Some(listed) = candidate.find_in(&context.policy.allowances, &context.client.name, now) {
@@ -239,6 +242,10 @@ fn prompt(
     let binding = binding(context, request, &prepared);
 
     let (mut preview, mut risk) = (prepared.preview, authorized.decision.risk);
+    let gets: Vec<_> = melra_core::http::probes(request).map(|probe| format!("GET {}", probe.url)).collect();
+    if !gets.is_empty() {
+        preview.list("Verified by", gets);
+    }
     if prepared.guarded || located.guarded {
         risk = risk.max(Risk::High);
         preview.warn("Other programs run what is in files like this, outside any sandbox.");

@@ -45,9 +45,20 @@ pub(super) fn resolve(context: &Context<'_>, request: &Request) -> Resolved {
 impl Resolved {
     /// Exactly what the operation would do now.
     pub fn prepare(&self, context: &Context<'_>, operation: &Operation) -> Result<Prepared> {
-        self.unresolved.clone().map_or(Ok(()), Err)?;
+        let scrub = |fault| context.kernel.vault.scrub_fault(fault);
+        self.unresolved.clone().map(scrub).map_or(Ok(()), Err)?;
         let draft = Draft { operation, confinement: &context.confinement, earlier: self.earlier.as_ref() };
-        context.kernel.adapter(operation.kind())?.prepare(draft, &self.located, self.class.effect)
+        let prepared = context
+            .kernel
+            .adapter(operation.kind())?
+            .prepare(draft, &self.located, self.class.effect)
+            .map_err(scrub)?;
+        match (operation, &self.located.server) {
+            (Operation::Mcp(call), Some(server)) => {
+                crate::gateway::vet(context, server, &call.tool, prepared)
+            }
+            _ => Ok(prepared),
+        }
     }
 }
 

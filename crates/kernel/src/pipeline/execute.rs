@@ -58,6 +58,9 @@ pub(crate) fn execute(session: &Session, call: Call<'_>) -> Result<Execution> {
         if task.state.status.is_running() {
             task = recovery::settle(kernel, &task)?;
         }
+        if let Some(settled) = super::unknown::settle(&context, &flight, &task)? {
+            return Ok(settled);
+        }
         if !task.state.status.is_pending() {
             let denied = task.state.fault.as_ref().is_some_and(|fault| fault.code == Code::ApprovalDenied);
             kernel.unheard_denials.lock().retain(|unheard| *unheard != id);

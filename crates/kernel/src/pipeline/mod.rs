@@ -6,18 +6,20 @@
 mod ask;
 mod authorise;
 mod classify;
+mod credential;
 mod deduplicate;
 mod execute;
 mod plan;
 pub(crate) mod receipt;
 mod record;
 mod run;
+pub(crate) mod unknown;
 pub(crate) mod verify;
 
 pub(crate) use ask::{TERMS, open_prompt};
 pub(crate) use classify::undoable;
 pub(crate) use execute::{Call, cancel, execute};
-use melra_protocol::{Result, operation::Kind, request::Approval, request::Effect, task::Execution};
+use melra_protocol::{Code, Result, operation::Kind, request::Approval, request::Effect, task::Execution};
 pub(crate) use plan::{forecast, plan, plan_under, remedy, undo_request};
 pub use record::Permit;
 
@@ -57,6 +59,12 @@ fn advance(
     };
     let (started, permit) = record::start(context, flight, *approved)?;
     let (started, performed) = run::perform(context, started, permit)?;
+    if let Err(fault) = &performed
+        && fault.code == Code::OutcomeUnknown
+        && !started.task.is_repeatable()
+    {
+        return unknown::record(context.kernel, &started.task, fault.clone()).map(done);
+    }
     let verdict = verify::judge(
         context.kernel,
         &context.confinement,

@@ -38,6 +38,7 @@ struct Terms {
     change: Option<Arc<Change>>,
     contents: Contents,
     subject: Option<Box<dyn Any + Send + Sync>>,
+    first_try: Id,
     deadline: Instant,
     cancelled: Arc<AtomicBool>,
 }
@@ -45,6 +46,12 @@ struct Terms {
 impl Permit {
     pub fn task(&self) -> Id {
         self.terms.task.id()
+    }
+
+    /// What tells a server that it has seen this effect: the id of the unknown task that this one repeats,
+    /// or else its own.
+    pub fn first_try(&self) -> Id {
+        self.terms.first_try
     }
 
     pub fn operation(&self) -> &Operation {
@@ -109,13 +116,15 @@ pub(super) fn start(
     let Approved { task, authorized, prepared, consent, spends, .. } = approved;
     let Prepared { preview, change, contents, subject, .. } = prepared;
     let located = authorized.resolved.located;
-    let changes =
-        authorized.decision.effect != Effect::Read || consent.is_some() && located.program.is_some();
+    let changes = authorized.decision.effect != Effect::Read
+        || consent.is_some() && (located.program.is_some() || task.operation().credential().is_some());
     let sandbox = located.program.as_ref().map(|program| program.sandbox);
 
+    let first_try = super::unknown::first_try(context.kernel, &task)?;
     context.kernel.check_open()?;
     let task =
         context.kernel.commit(if changes { Durability::Synced } else { Durability::Deferred }, |tx| {
+            super::credential::spend(tx, context, &task, consent.as_ref().map(|(channel, _)| channel))?;
             let task = tx.step(&task, Input::Start { decision: authorized.decision, consent, sandbox })?;
             spends.map_or(Ok(()), |allowance| tx.spend(allowance))?;
             authority::record_start(tx, &task, &located)?;
@@ -146,6 +155,7 @@ pub(super) fn start(
         change: change.clone(),
         contents,
         subject,
+        first_try,
         deadline: Instant::now() + task.plan.request.budget.max_duration_ms.millis(),
         cancelled: flight.cancelled.clone(),
     });

@@ -53,8 +53,12 @@ pub(crate) fn judge(
     let implied = change.map(|change| implied_by(change.borrow(), confinement)).unwrap_or_default();
     let predicates = required.iter().chain(implied.iter().filter(|predicate| !required.contains(predicate)));
     let disk = look(kernel, confinement);
-    let mut evidence: Vec<_> =
-        predicates.map(|predicate| evidence::check(predicate, &output, &disk)).collect();
+    let mut evidence: Vec<_> = predicates
+        .map(|predicate| match predicate.probe() {
+            Some(probe) => super::unknown::probe(kernel, confinement, task, probe),
+            None => evidence::check(predicate, &output, &disk),
+        })
+        .collect();
     if evidence.is_empty() {
         evidence.push(evidence::completed(&output));
     }

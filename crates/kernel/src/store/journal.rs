@@ -3,6 +3,7 @@
 use melra_core::task::Event;
 use melra_protocol::{
     Digest, Id, Time,
+    gateway::ServerId,
     receipt::{Channel, Strength},
     task::Status,
     upkeep::Retention,
@@ -42,6 +43,18 @@ pub(crate) enum Entry<'a> {
     },
     ClientRevoked {
         principal: &'a str,
+    },
+    SecretSet {
+        name: &'a str,
+        origin: Option<&'a str>,
+    },
+    SecretRemoved {
+        name: &'a str,
+    },
+    ToolsPinned {
+        server: &'a ServerId,
+        digest: Digest,
+        by_person: bool,
     },
     RetentionSet(Retention),
     Pruned {

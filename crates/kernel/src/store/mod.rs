@@ -6,12 +6,14 @@ mod journal;
 mod memory;
 mod origins;
 mod packing;
+mod pins;
 mod preimages;
 mod proofs;
 mod retention;
 mod runs;
 mod sealing;
 mod search;
+mod secrets;
 mod tasks;
 mod work;
 
@@ -27,6 +29,7 @@ use melra_protocol::{Code, Fault, Result, Time, console::KeySource};
 pub(crate) use memory::{Extent, Shelf, Shelved, View};
 pub(crate) use origins::{Origin, OriginId, Pair};
 use parking_lot::Mutex;
+pub(crate) use pins::Pinned;
 pub(crate) use runs::RunRecord;
 use rusqlite::{
     Connection, ErrorCode, OpenFlags, OptionalExtension, Params, Row, ToSql, TransactionBehavior,
@@ -46,6 +49,8 @@ const MIGRATIONS: &[&str] = &[
     include_str!("work.sql"),
     include_str!("memory.sql"),
     include_str!("packing.sql"),
+    include_str!("secrets.sql"),
+    include_str!("gateway.sql"),
 ];
 
 /// When a commit must be on the disk.
@@ -294,9 +299,9 @@ impl Tx<'_> {
         self.set_meta("key_source", source.as_str())
     }
 
-    /// Ends every allowance, trusted workspace and OAuth client.
+    /// Ends every allowance, trusted workspace and OAuth client, and removes every secret.
     pub fn revoke_everything(&self) -> Stored<()> {
-        let tables = ["allowances", "workspaces", "clients", "tokens"];
+        let tables = ["allowances", "workspaces", "clients", "tokens", "secrets"];
         tables.iter().try_for_each(|table| self.run(&format!("DELETE FROM {table}"), []).map(drop))
     }
 

@@ -2,6 +2,7 @@
 
 use melra_protocol::{
     Code, Digest, Fault, Id,
+    operation::{HttpOperation, Operation, UrlText},
     request::{NO_GOAL, Request},
     text::storable_command,
     upkeep::Retention,
@@ -64,10 +65,15 @@ impl Store {
 fn outline(task: &TaskRecord) -> Stored<Plan> {
     let (whole, mut fields) = (&task.plan.request, json!(task.operation()));
     if let Some(fields) = fields.as_object_mut() {
-        fields.retain(|name, _| ["kind", "action", "path", "command"].contains(&name.as_str()));
+        fields.retain(|name, _| {
+            ["kind", "action", "path", "command", "server", "tool"].contains(&name.as_str())
+        });
         fields
             .entry("command")
             .and_modify(|it| *it = storable_command(it.as_str().unwrap_or_default()).into());
+    }
+    if let Operation::Http(asked) = task.operation() {
+        fields = json!(Operation::Http(HttpOperation::new(asked.method, UrlText::fitted(&task.plan.target))));
     }
     let operation = serde_json::from_value(fields).map_err(|error| Fault::new(Code::InternalError, error))?;
     let request = Request {

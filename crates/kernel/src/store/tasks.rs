@@ -9,7 +9,7 @@ use melra_core::{
 use melra_protocol::{
     Code, Digest, Fault, Id,
     bounded::Int,
-    operation::{Kind, Operation, TerminalOperation},
+    operation::{HttpOperation, Kind, Operation, TerminalOperation},
     receipt::{Certificate, Receipt},
     request::{Effect, Request},
     task::Status,
@@ -250,6 +250,7 @@ impl Db<'_> {
                 max_output_chars: Int::fitted(0),
                 ..terminal.clone()
             }),
+            Operation::Http(asked) => &Operation::Http(HttpOperation { timeout_ms: None, ..asked.clone() }),
             other => other,
         };
         Ok(self.keys.tag_json("operation", &(workspace, bare))?)

@@ -58,7 +58,7 @@ impl Ledger<'_> {
     }
 }
 
-pub(super) fn while_waiting(kernel: &Kernel, question: Id) -> String {
+pub(crate) fn while_waiting(kernel: &Kernel, question: Id) -> String {
     let place = match kernel.kind {
         HostKind::Headless => format!("with `melra approve {question}` in a terminal"),
         HostKind::Desktop => "in the MELRA approval window".into(),

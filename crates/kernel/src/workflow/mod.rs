@@ -34,6 +34,11 @@ use crate::{
 pub(crate) fn plan(context: &Context<'_>, definition: Definition) -> Result<Run> {
     scheduler::validate(&definition)?;
     for node in definition.nodes.iter() {
+        if node.kind.predicates().iter().any(|predicate| predicate.probe().is_some()) {
+            let cause =
+                format!("'{}' tests http_get, which is only for a request's requiredEvidence", node.id);
+            return Err(Fault::new(Code::InvalidInput, cause));
+        }
         // A node's own predicate tells the caller about a file, just as reading it would.
         let looks = node.kind.predicates().iter().filter_map(|predicate| {
             let action = if matches!(predicate, Predicate::FileHash { .. }) {

@@ -54,6 +54,10 @@ pub(crate) fn advance(
     let flight =
         flight.ok_or_else(|| Fault::new(Code::WorkflowLeaseHeld, "Another call is advancing this run"))?;
     kernel.check_history_once(&record)?;
+    let unknown = record.run.nodes.values().filter(|state| state.status == NodeStatus::RecoveryRequired);
+    for task in unknown.flat_map(|state| state.task_ids.iter()) {
+        pipeline::unknown::refresh(&context, kernel.store.read(|db| db.task(*task))?)?;
+    }
     let planned = record.schedule().wave()?;
     if planned.nodes.is_empty() && record.run.status.is_finished() {
         return Ok(Advance { run: record.run, tasks: Vec::new(), events: Vec::new() });

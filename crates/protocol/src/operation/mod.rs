@@ -3,6 +3,8 @@
 mod browser;
 mod computer;
 mod file;
+mod http;
+mod mcp;
 mod memory;
 mod terminal;
 
@@ -15,6 +17,8 @@ pub use computer::{
     CoordinateSpace, platform,
 };
 pub use file::{Edit, Encoding, FileAction, FileOperation};
+pub use http::{HttpAction, HttpBody, HttpHeaders, HttpMethod, HttpOperation, Probe};
+pub use mcp::{McpAction, McpOperation};
 pub use memory::{MemoryAction, MemoryOperation, MemoryScope};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -24,7 +28,7 @@ use crate::{Digest, Id};
 
 words! {
     /// A family of operations, served by one adapter.
-    Kind { File = "file", Terminal = "terminal", Browser = "browser", Computer = "computer", Memory = "memory", System = "system" }
+    Kind { File = "file", Terminal = "terminal", Browser = "browser", Computer = "computer", Memory = "memory", Http = "http", Mcp = "mcp", System = "system" }
 }
 
 impl Kind {
@@ -36,6 +40,8 @@ impl Kind {
             Self::Browser => BrowserAction::ALL.iter().map(|action| action.as_str()).collect(),
             Self::Computer => ComputerAction::ALL.iter().map(|action| action.as_str()).collect(),
             Self::Memory => MemoryAction::ALL.iter().map(|action| action.as_str()).collect(),
+            Self::Http => HttpAction::ALL.iter().map(|action| action.as_str()).collect(),
+            Self::Mcp => McpAction::ALL.iter().map(|action| action.as_str()).collect(),
             Self::System => SystemAction::ALL.iter().map(|action| action.as_str()).collect(),
         }
     }
@@ -49,6 +55,8 @@ pub enum Operation {
     Browser(Box<BrowserOperation>),
     Computer(ComputerOperation),
     Memory(MemoryOperation),
+    Http(HttpOperation),
+    Mcp(McpOperation),
     System(SystemOperation),
 }
 
@@ -58,6 +66,8 @@ deserialize_tagged!(Operation, "kind", {
     "browser" => Operation::Browser,
     "computer" => Operation::Computer,
     "memory" => Operation::Memory,
+    "http" => Operation::Http,
+    "mcp" => Operation::Mcp,
     "system" => Operation::System,
 });
 
@@ -69,6 +79,8 @@ impl Operation {
             Self::Browser(_) => Kind::Browser,
             Self::Computer(_) => Kind::Computer,
             Self::Memory(_) => Kind::Memory,
+            Self::Http(_) => Kind::Http,
+            Self::Mcp(_) => Kind::Mcp,
             Self::System(_) => Kind::System,
         }
     }
@@ -80,6 +92,8 @@ impl Operation {
             Self::Browser(operation) => operation.action.as_str(),
             Self::Computer(operation) => operation.action.as_str(),
             Self::Memory(operation) => operation.action.as_str(),
+            Self::Http(operation) => operation.action.as_str(),
+            Self::Mcp(operation) => operation.action.as_str(),
             Self::System(operation) => operation.action.as_str(),
         }
     }

@@ -14,6 +14,7 @@ use melra_protocol::{
     memory::MemoryFilter,
     parse,
     question::Question,
+    secret::NewSecret,
     text::visible_json,
     upkeep::{Retention, Saving},
     work::State,
@@ -147,6 +148,10 @@ pub enum Call {
     },
     AddWorkspace {
         path: PathBuf,
+    },
+    SetSecret(NewSecret),
+    RemoveSecret {
+        name: String,
     },
     Apps {
         project: Option<PathBuf>,
@@ -293,6 +298,8 @@ fn act(host: &Host, operator: &Operator, desktop: &impl Desktop, call: Call) -> 
         Call::RevokeClient { id } => json(operator.revoke_client(&id)?),
         Call::RevokeWorkspace { id } => json(operator.revoke_workspace(&id)?),
         Call::AddWorkspace { path } => json(operator.propose_workspace(settings_in(path)?)?),
+        Call::SetSecret(secret) => json(operator.set_secret(secret)?),
+        Call::RemoveSecret { name } => json(operator.remove_secret(&name)?),
         Call::Apps { project } => json(machine::clients(host, project)?.survey()),
         Call::Connect { app, scope, project } => {
             json(machine::clients(host, project)?.connect(app, scope, false)?)

@@ -16,6 +16,7 @@ pub(super) fn caller_for(call: &Call) -> Caller {
         Call::Agent {
             call:
                 AgentCall::Submit { wait: false, .. }
+                | AgentCall::GatewayTools { wait: false }
                 | AgentCall::Advance { wait: false, .. }
                 | AgentCall::Work { wait: false, .. },
             ..
@@ -32,6 +33,7 @@ pub(super) fn agent(agent: &Agent, sets: ToolSets, call: AgentCall, caller: &Cal
         AgentCall::Forecast(request) => json(agent.forecast(parse::input(request)?, caller)?),
         AgentCall::Submit { request, .. } => json(agent.submit(parse::input(request)?, caller)?),
         AgentCall::Advance { run, .. } => json(agent.advance(run, &[], &[], caller)?),
+        AgentCall::GatewayTools { .. } => json(agent.gateway_tools(caller)?),
         AgentCall::Readiness(kind) => json(agent.readiness(kind)?),
         AgentCall::Work { call, .. } => call.answer(&agent.ledger(caller)?),
         AgentCall::Join(task) => json(agent.join(task, None, caller)?),
@@ -76,6 +78,8 @@ pub(super) fn person(host: &Host, call: PersonCall, caller: &Caller) -> Result<V
         PersonCall::Access => json(operator.access()?),
         PersonCall::RevokeClient(id) => json(operator.revoke_client(&id)?),
         PersonCall::BackUp { path, passphrase } => json(operator.back_up(&path, &passphrase)?),
+        PersonCall::SetSecret(secret) => json(operator.set_secret(secret)?),
+        PersonCall::RemoveSecret(name) => json(operator.remove_secret(&name)?),
         PersonCall::Audit => json(reader.audit()?),
         PersonCall::JournalHead => json(reader.journal_head()?),
         PersonCall::Journal { after, through } => json(reader.journal(after, through)?),

@@ -22,7 +22,7 @@ use super::{FRAME_BYTES, Host, Leaving, SUCCEEDED, calls};
 use crate::{
     http::Lease,
     lines::{self, Line},
-    socket::{Call, Frame, Reply, Role, endpoint},
+    socket::{AgentCall, Call, Frame, Reply, Role, endpoint},
 };
 
 struct Connection {
@@ -144,6 +144,18 @@ impl Connection {
             (Call::Agent { client, call }, Role::Agent { settings, tools }, _) => {
                 calls::agent(&self.agent(client, settings)?, *tools, call, caller)
             }
+            // The command line's other calls would lead past the jail's tool sets.
+            (
+                Call::Agent {
+                    client,
+                    call: call @ (AgentCall::Tool { .. } | AgentCall::GatewayTools { .. }),
+                },
+                Role::Jailed { settings, tools, .. },
+                _,
+            ) => calls::agent(&self.agent(client, settings)?, *tools, call, caller),
+            (_, Role::Jailed { .. }, _) => {
+                Err(Fault::new(Code::JailForbids, "A jailed program can only call tools"))
+            }
             _ => Err(Fault::new(Code::InvalidInput, "This connection cannot make that call")),
         }
     }
@@ -152,7 +164,10 @@ impl Connection {
         let operator = self.host.await_operator()?;
         let mut known = self.agent.lock();
         known.take_if(|(known, _)| *known != name);
-        let client = Client { program: self.program.clone(), ..Client::named(&name) };
+        let client = match &self.role {
+            Role::Jailed { program, .. } => Client::jailed(program),
+            _ => Client { program: self.program.clone(), ..Client::named(&name) },
+        };
         Ok(known.get_or_insert_with(|| (name, operator.connect(settings.clone(), client))).1.clone())
     }
 

@@ -9,7 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use melra_kernel::{Agent, Caller, gate::Gate};
-use melra_protocol::{Code, Digest, Fault, Result, limits, parse, settings::Client};
+use melra_protocol::{Code, Digest, Fault, Result, gateway::Offered, limits, parse, settings::Client};
 use parking_lot::Mutex;
 use rmcp::transport::streamable_http_server::{
     SessionManager, StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
@@ -116,14 +116,33 @@ impl Door for Direct {
         bearer_of(context).and_then(|bearer| bearer.binding.as_ref()?.tools.parse().ok()).unwrap_or_default()
     }
 
+    async fn offered(&self, context: &Context) -> Vec<Offered> {
+        self.as_agent(Caller::impatient(), context, Agent::gateway_tools).await.unwrap_or_default()
+    }
+
     async fn call(&self, name: String, arguments: Value, context: &Context) -> Result<ToolReply> {
+        let sets = self.tools(context);
+        self.as_agent(Caller::default(), context, move |agent, caller| {
+            tools::call(agent, sets, &name, arguments, caller)
+        })
+        .await
+    }
+}
+
+impl Direct {
+    async fn as_agent<T: Send + 'static>(
+        &self,
+        caller: Caller,
+        context: &Context,
+        job: impl FnOnce(&Agent, &Caller) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let Some(Bearer { binding: Some(binding), client, .. }) = bearer_of(context).cloned() else {
             return Err(Fault::new(Code::InternalError, "A tool was reached without a token"));
         };
         // The prefix keeps a name that anyone can claim from matching the allowances of another door's client.
         let client = client.unwrap_or_else(|| Client::named(&format!("HTTP: {}", client_name(context))));
-        let (sets, agents) = (self.tools(context), self.agents.clone());
-        let (waiting, in_call) = (Waiting::default(), self.site.host()?.begin_call());
+        let agents = self.agents.clone();
+        let (waiting, in_call) = (Waiting(Arc::new(caller)), self.site.host()?.begin_call());
         let caller = waiting.0.clone();
         let work = move |gate: Gate| {
             let (_in_call, key) = (in_call, Digest::of(&(&binding, &client)));
@@ -134,7 +153,7 @@ impl Door for Direct {
                 }
                 agents.entry(key).or_insert_with(|| gate.connect(binding.settings, client)).clone()
             };
-            tools::call(&agent, sets, &name, arguments, &caller)
+            job(&agent, &caller)
         };
         let answer = context.ct.run_until_cancelled(self.site.with_gate(work)).await;
         answer.unwrap_or_else(|| Err(Fault::new(Code::TaskCancelled, "The client stopped waiting")))
@@ -142,7 +161,6 @@ impl Door for Direct {
 }
 
 /// Hangs up however the request ends, so that nothing starts for a client that has gone.
-#[derive(Default)]
 struct Waiting(Arc<Caller>);
 
 impl Drop for Waiting {

@@ -1,9 +1,10 @@
 //! The MCP server, which is the same on standard input and output as over HTTP.
 
+mod offers;
 mod shim;
 mod stdio;
 
-use melra_protocol::{Code, Result, VERSION};
+use melra_protocol::{Code, Result, VERSION, gateway::Offered};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -26,6 +27,9 @@ const INSTRUCTIONS: &str = "MELRA performs file and command effects in one works
 /// How a transport gets a tool call to the kernel.
 pub(crate) trait Door: Send + Sync + 'static {
     fn tools(&self, context: &Context) -> ToolSets;
+
+    /// The tools of the policy's MCP servers; none if they cannot be had.
+    fn offered(&self, context: &Context) -> impl Future<Output = Vec<Offered>> + Send;
 
     fn call(
         &self,
@@ -53,18 +57,25 @@ impl<D: Door> ServerHandler for Server<D> {
     }
 
     async fn list_tools(&self, _: Page, context: Context) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.0.tools(&context).tools().map(|tool| {
-            let hints = tool.hints;
-            let hints = ToolAnnotations::new()
-                .read_only(hints.read_only)
-                .destructive(hints.acts)
-                .idempotent(hints.idempotent)
-                .open_world(hints.acts);
-            Tool::new(tool.name, tool.description, (tool.schema)())
-                .with_title(tool.title)
-                .with_annotations(hints)
+        let offered = self.0.offered(&context).await.into_iter().map(|tool| {
+            let hints =
+                ToolAnnotations::new().read_only(tool.is_read).destructive(!tool.is_read).open_world(true);
+            Tool::new(tool.name, tool.description, tool.input_schema).with_annotations(hints)
         });
-        Ok(ListToolsResult::with_all_items(tools.collect()))
+        let tools = self.0.tools(&context).tools().map(|tool| {
+            let mut schema = (tool.schema)();
+            let mut hints = ToolAnnotations::new()
+                .read_only(tool.hints.read_only)
+                .destructive(tool.hints.acts)
+                .idempotent(tool.hints.idempotent)
+                .open_world(tool.hints.acts);
+            if tool.is_terse() {
+                schema = melra_protocol::schema::without_far_bounds(schema);
+                hints.idempotent_hint.take_if(|idempotent| !*idempotent);
+            }
+            Tool::new(tool.name, tool.description, schema).with_title(tool.title).with_annotations(hints)
+        });
+        Ok(ListToolsResult::with_all_items(tools.chain(offered).collect()))
     }
 
     async fn call_tool(

@@ -5,12 +5,16 @@
 use std::sync::Arc;
 
 use melra_kernel::Home;
-use melra_protocol::{Code, Fault, Result, settings::Settings};
+use melra_protocol::{
+    Code, Fault, Result,
+    gateway::{Offered, SEPARATOR},
+    settings::Settings,
+};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use super::{Context, Door, Server, client_name, stdio::Stdio};
+use super::{Context, Door, Server, client_name, offers::Offers, stdio::Stdio};
 use crate::{
     connect::{connect, exit_on_signal},
     host::SUCCEEDED,
@@ -24,6 +28,7 @@ const HOSTS: usize = 5;
 /// Serves MCP on standard input and output until input ends.
 pub fn serve_stdio(home: Home, settings: Settings, tools: ToolSets) -> Result<()> {
     exit_on_signal()?;
+    let policy = settings.policy.clone();
     let line = Arc::new(Line {
         home,
         role: Role::Agent { settings: settings.into(), tools },
@@ -33,13 +38,15 @@ pub fn serve_stdio(home: Home, settings: Settings, tools: ToolSets) -> Result<()
     let early = line.clone();
     std::thread::spawn(move || early.reconnect().map(drop));
 
+    let shared = line.clone();
+    let offers = Offers::new(line.home.clone(), policy, move || shared.reconnect());
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()
         .build()
         .map_err(|error| Fault::new(Code::InternalError, error))?;
     runtime.block_on(async {
         // It fails only if the client leaves before the handshake, which is an ordinary end.
-        if let Ok(service) = rmcp::serve_server(Server(Shim { line, tools }), Stdio::open()).await {
+        if let Ok(service) = rmcp::serve_server(Server(Shim { line, offers, tools }), Stdio::open()).await {
             _ = service.waiting().await;
         }
     });
@@ -106,6 +113,7 @@ impl Line {
 
 struct Shim {
     line: Arc<Line>,
+    offers: Arc<Offers>,
     tools: ToolSets,
 }
 
@@ -114,10 +122,18 @@ impl Door for Shim {
         self.tools
     }
 
+    async fn offered(&self, context: &Context) -> Vec<Offered> {
+        self.offers.list(context).await
+    }
+
     async fn call(&self, name: String, arguments: Value, context: &Context) -> Result<ToolReply> {
         let repeatable = self.tools.tools().any(|tool| tool.name == name && tool.hints.read_only);
+        let is_offered = name.contains(SEPARATOR);
         let call = Call::Agent { client: client_name(context), call: AgentCall::Tool { name, arguments } };
-        serde_json::from_value(self.line.call(call, repeatable, context).await?)
-            .map_err(|error| Fault::new(Code::HostVersionMismatch, error))
+        let answer = self.line.call(call, repeatable, context).await?;
+        if is_offered {
+            self.offers.watch(context);
+        }
+        serde_json::from_value(answer).map_err(|error| Fault::new(Code::HostVersionMismatch, error))
     }
 }

@@ -38,7 +38,9 @@ impl Link {
         let failed = |error: io::Error| {
             Fault::new(Code::HostUnavailable, format!("Cannot reach the host's socket: {error}"))
         };
-        let stream = match endpoint::connect(home) {
+        let reached =
+            if crate::jail::is_inside() { Ok(crate::jail::enter()?) } else { endpoint::connect(home) };
+        let stream = match reached {
             Err(error)
                 if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused) =>
             {

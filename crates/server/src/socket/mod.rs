@@ -9,7 +9,9 @@ mod work;
 use std::path::PathBuf;
 
 pub use link::Link;
-use melra_protocol::{Id, Result, operation::Kind, question::Answer, settings::Settings, workflow::NodeId};
+use melra_protocol::{
+    Id, Result, operation::Kind, question::Answer, secret::NewSecret, settings::Settings, workflow::NodeId,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use work::WorkCall;
@@ -19,7 +21,16 @@ use crate::{http::Offer, tools::ToolSets};
 /// What a connection is for. It is fixed by the first frame.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Role {
-    Agent { settings: Box<Settings>, tools: ToolSets },
+    Agent {
+        settings: Box<Settings>,
+        tools: ToolSets,
+    },
+    /// Said by a jail's launcher, for a connection that it carries out of the jail.
+    Jailed {
+        program: String,
+        settings: Box<Settings>,
+        tools: ToolSets,
+    },
     Person,
 }
 
@@ -67,6 +78,10 @@ pub enum AgentCall {
     },
     Forecast(Value),
     Readiness(Kind),
+    /// The tools of the policy's MCP servers; with `wait`, waiting for slow servers and for the person.
+    GatewayTools {
+        wait: bool,
+    },
     /// Plans and executes a request; with `wait`, waiting for the person as the policy says.
     Submit {
         request: Value,
@@ -109,6 +124,8 @@ pub enum PersonCall {
     Revoke(String),
     Access,
     RevokeClient(String),
+    SetSecret(NewSecret),
+    RemoveSecret(String),
     BackUp {
         path: PathBuf,
         passphrase: String,

@@ -76,6 +76,13 @@ pub(crate) struct Tool {
     run: fn(Scope<'_>, Value) -> Result<ToolReply>,
 }
 
+impl Tool {
+    /// The everyday set is in a model's context all day, so its listing leaves out what goes without saying.
+    pub fn is_terse(&self) -> bool {
+        everyday::TOOLS.iter().any(|tool| tool.name == self.name)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Hints {
     pub read_only: bool,
@@ -113,10 +120,14 @@ pub(crate) fn call(
     arguments: Value,
     caller: &Caller,
 ) -> Result<ToolReply> {
-    let tool = sets.tools().find(|tool| tool.name == name);
-    let tool =
-        tool.ok_or_else(|| Fault::new(Code::InvalidInput, format!("There is no tool `{name:.100}`")))?;
-    (tool.run)(Scope { agent, caller, sets }, arguments)
+    let scope = Scope { agent, caller, sets };
+    if let Some(tool) = sets.tools().find(|tool| tool.name == name) {
+        return (tool.run)(scope, arguments);
+    }
+    let request = agent.gateway_request(name, parse::input(arguments)?, caller)?;
+    let request =
+        request.ok_or_else(|| Fault::new(Code::InvalidInput, format!("There is no tool `{name:.100}`")))?;
+    reply(everyday::submit(scope, request)?)
 }
 
 /// What `melra_capabilities` returns, whether or not `sets` has that tool.
@@ -129,7 +140,11 @@ fn handle<I: DeserializeOwned, O: Serialize>(
     arguments: Value,
     handler: fn(Scope<'_>, I) -> Result<O>,
 ) -> Result<ToolReply> {
-    let mut result = crate::json(handler(scope, parse::input(arguments)?)?)?;
+    reply(handler(scope, parse::input(arguments)?)?)
+}
+
+fn reply(answer: impl Serialize) -> Result<ToolReply> {
+    let mut result = crate::json(answer)?;
     let image = result.as_object_mut().and_then(Image::take_from);
     Ok(ToolReply { text: result.to_string(), image })
 }

@@ -87,14 +87,15 @@ pub(super) fn confine(command: &mut Command, spec: &Spec, temporary: &Path) -> i
         .then(|| rules(spec, temporary))
         .transpose()
         .map_err(io::Error::other)?;
-    let filter =
-        (spec.sandbox != Sandbox::Unconfined).then(|| filter(spec)).transpose().map_err(io::Error::other)?;
+    let filter = (spec.sandbox != Sandbox::Unconfined)
+        .then(|| filter(Sockets::of(spec)))
+        .transpose()
+        .map_err(io::Error::other)?;
     let pty = spec.pty;
     let enter = move || {
         super::supervisor::start_session(pty)?;
-        // Whatever the host was itself handed open must not reach the command.
-        // SAFETY: this only sets a flag on descriptors. Kernels before 5.11 refuse it, and change nothing.
-        unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
+        // Kernels before 5.11 refuse this, and a command runs all the same.
+        _ = withhold_descriptors();
         if let Some(filter) = &filter {
             // Root keeps its files but loses its powers, and cannot regain them by running a program.
             let none = CapabilitySet::empty();
@@ -111,6 +112,22 @@ pub(super) fn confine(command: &mut Command, spec: &Spec, temporary: &Path) -> i
     // SAFETY: the supervisor has one thread when it forks, so the child may run any code.
     unsafe { command.pre_exec(enter) };
     Ok(())
+}
+
+/// Confines this process, which has one thread, and all that it starts. A read-only mount does not stop
+/// a connection to a socket in it, and one can appear at any time, so a jail opens no Unix socket at all.
+pub(super) fn confine_jail() -> io::Result<()> {
+    withhold_descriptors()?;
+    let filter = filter(Sockets { unix: false, internet: true, serving: false }).map_err(io::Error::other)?;
+    seccompiler::apply_filter(&filter).map_err(io::Error::other)
+}
+
+/// Whatever this process was itself handed open must not reach the program that it runs.
+#[expect(unsafe_code, reason = "rustix has no close_range")]
+fn withhold_descriptors() -> io::Result<()> {
+    // SAFETY: this only sets a flag on descriptors.
+    let result = unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
+    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
 fn rules(spec: &Spec, temporary: &Path) -> Result<RulesetCreated, RulesetError> {
@@ -162,32 +179,46 @@ fn serves_offline(spec: &Spec) -> bool {
     spec.sandbox == Sandbox::Landlock && !spec.network && !spec.ports.is_empty()
 }
 
+/// The sockets that a confined program may open.
+#[derive(Clone, Copy)]
+struct Sockets {
+    unix: bool,
+    internet: bool,
+    /// Only those that Landlock can hold to a job's ports.
+    serving: bool,
+}
+
+impl Sockets {
+    fn of(spec: &Spec) -> Self {
+        // Where the network is the host's, so are its abstract sockets: the display and the buses among them.
+        let (own_network, serving) =
+            (spec.sandbox == Sandbox::Bubblewrap && !spec.network, serves_offline(spec));
+        Self { unix: own_network, internet: own_network || spec.network || serving, serving }
+    }
+}
+
 /// Refuses the system calls that lead past the file system's confinement.
-fn filter(spec: &Spec) -> Result<BpfProgram, BackendError> {
+fn filter(sockets: Sockets) -> Result<BpfProgram, BackendError> {
     let test = |index, how, value: i32| {
         SeccompCondition::new(index, SeccompCmpArgLen::Dword, how, u64::from(value.unsigned_abs()))
     };
     let none_of = |index, values: &[i32]| {
         values.iter().map(|value| test(index, SeccompCmpOp::Ne, *value)).collect::<Result<Vec<_>, _>>()
     };
-    let (internet, own_network) =
-        ([libc::AF_INET, libc::AF_INET6], spec.sandbox == Sandbox::Bubblewrap && !spec.network);
-
-    // Where the network is the host's, so are its abstract sockets: the display and the buses among them.
-    let mut families = vec![libc::AF_NETLINK];
-    families.extend(own_network.then_some(libc::AF_UNIX));
-    families.extend(internet.iter().filter(|_| own_network || spec.network || serves_offline(spec)));
+    let (internet, mut families) = ([libc::AF_INET, libc::AF_INET6], vec![libc::AF_NETLINK]);
+    families.extend(sockets.unix.then_some(libc::AF_UNIX));
+    families.extend(internet.iter().filter(|_| sockets.internet));
     let mut refused = BTreeMap::from([(libc::SYS_socket, vec![SeccompRule::new(none_of(0, &families)?)?])]);
     let mut refuse = |call, conditions| {
         SeccompRule::new(conditions).map(|rule| refused.entry(call).or_default().push(rule))
     };
-    if !own_network {
+    if !sockets.unix {
         // A datagram pair can be re-aimed at any socket; a stream pair cannot.
         for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW] {
             refuse(libc::SYS_socketpair, vec![test(1, SeccompCmpOp::MaskedEq(0xf), kind)?])?;
         }
     }
-    if serves_offline(spec) {
+    if sockets.serving {
         // Landlock governs plain TCP only, and not a connection that a send opens.
         let streams = [0, libc::SOCK_CLOEXEC, libc::SOCK_NONBLOCK, libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK]
             .map(|flags| libc::SOCK_STREAM | flags);

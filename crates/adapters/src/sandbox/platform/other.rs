@@ -30,3 +30,7 @@ pub(super) fn confine(command: &mut Command, spec: &Spec, _temporary: &Path) -> 
     unsafe { command.pre_exec(move || super::supervisor::start_session(pty)) };
     Ok(())
 }
+
+pub(super) fn confine_jail() -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}

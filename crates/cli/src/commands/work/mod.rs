@@ -49,6 +49,7 @@ impl Global {
                 | Verb::Inspect { .. }
                 | Verb::Export { .. }
                 | Verb::Policy(_)
+                | Verb::Secret(super::secret::SecretVerb::List)
                 | Verb::Audit(_)
                 | Verb::Goal(_)
                 | Verb::Work(_)

@@ -7,14 +7,14 @@ use std::{
 };
 
 /// How long a peer may take to connect, or to say what it wants.
-pub(crate) const WAIT: Duration = Duration::from_secs(15);
+pub const WAIT: Duration = Duration::from_secs(15);
 const HEAD_BYTES: u64 = 256 << 10;
 /// Fields that concern one hop alone.
 const HOP_BY_HOP: [&str; 5] =
     ["connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"];
 
 /// The head of a request or a response.
-pub(crate) struct Head {
+pub struct Head {
     pub start: Vec<u8>,
     fields: Vec<Vec<u8>>,
 }
@@ -71,7 +71,7 @@ fn value_of<'l>(line: &'l [u8], name: &str) -> Option<&'l [u8]> {
 }
 
 /// Connects to the first of these addresses that answers.
-pub(crate) fn connect(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
+pub fn connect(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
     let mut first_error = None;
     for address in addresses {
         match TcpStream::connect_timeout(address, WAIT) {

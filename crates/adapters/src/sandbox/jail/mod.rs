@@ -1,0 +1,173 @@
+//! Confining a whole agent.
+//!
+//! The launcher stays outside, with the person's terminal. The warden, a mode of `melra`, is process 1
+//! inside. It listens on two ports of the jail's own loopback and hands both listeners out to the
+//! launcher. Those and the agent's three streams are all that crosses the wall.
+
+mod places;
+mod streams;
+mod warden;
+
+use std::{
+    ffi::OsString,
+    io::{self, Write},
+    net::TcpListener,
+    os::{
+        fd::OwnedFd,
+        unix::{net::UnixStream, process::CommandExt},
+    },
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    thread,
+};
+
+use melra_kernel::adapter::Confinement;
+use melra_protocol::{Code, Fault, Result, jail::TOOLS_FILE};
+use serde::{Deserialize, Serialize};
+use signal_hook::{
+    consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2, SIGWINCH},
+    iterator::Signals,
+};
+use streams::Streams;
+use tempfile::NamedTempFile;
+pub use warden::ward;
+
+use super::{Control, Launcher, bubblewrap, layout::Layout};
+
+/// The argument that makes `melra` a warden.
+pub const WARD: &str = "__ward";
+
+/// The signals that the launcher takes on the agent's behalf.
+const PASSED_ON: [i32; 8] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2, SIGWINCH];
+
+/// An agent to run in a jail.
+pub struct Inmate {
+    pub program: String,
+    pub args: Vec<OsString>,
+    pub environment: Vec<(OsString, OsString)>,
+    /// The user's home folder, free of links. Inside, it holds only what the confinement names.
+    pub home: PathBuf,
+    /// Its `write_paths` are the agent's config paths. Its workspace is read-only.
+    pub confinement: Confinement,
+    /// The tool sets, for the shim inside to list.
+    pub tools: String,
+}
+
+/// Where the jail's connections arrive.
+pub struct Listeners {
+    pub door: TcpListener,
+    pub proxy: TcpListener,
+}
+
+/// What the launcher tells the warden. All that it sends afterwards is signal numbers.
+#[derive(Serialize, Deserialize)]
+struct Order {
+    executable: PathBuf,
+    args: Vec<OsString>,
+    cwd: PathBuf,
+    environment: Vec<(OsString, OsString)>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum News {
+    Stopped,
+    /// With its exit code, as a shell would give it.
+    Ended(i32),
+}
+
+impl Launcher {
+    /// Runs an agent to its end, on this process's streams, and returns its exit code. `serve` is
+    /// called before the agent starts, and must not block.
+    pub fn jail(&self, inmate: Inmate, serve: impl FnOnce(Listeners)) -> Result<i32> {
+        let Inmate { program, args, environment, home, confinement, tools } = inmate;
+        let confinement = places::prepare(confinement, &home)?;
+        let here = std::env::current_dir().unwrap_or_else(|_| confinement.workspace.clone());
+        let executable = places::find(&program, &here, &confinement)?;
+        let bwrap = self.bubblewrap(&confinement).ok_or_else(|| {
+            Fault::new(Code::JailUnavailable, "Bubblewrap is missing, or cannot make a sandbox here")
+        })?;
+        let layout = places::layout(&confinement, [executable.as_path(), self.supervisor.as_path()]);
+        let cwd = if here.starts_with(&confinement.workspace) { here } else { confinement.workspace };
+        let order = Order { executable, args, cwd, environment };
+
+        let failed = |error: io::Error| Fault::new(Code::JailUnavailable, error);
+        let mut mark = NamedTempFile::new().map_err(failed)?;
+        mark.write_all(tools.as_bytes()).map_err(failed)?;
+        let (walls, control) = self.build(&bwrap, &layout, &home, mark.path()).map_err(failed)?;
+        let handles = control.receive_handles();
+        drop(mark);
+        let ended = handles.and_then(|handles| run(&control, handles, &order, serve));
+        // This ends the warden, and so all that is inside.
+        drop(control);
+        let said = walls.wait_with_output().map_err(failed)?.stderr;
+        ended.map_err(|error| match String::from_utf8_lossy(&said).trim() {
+            "" => failed(error),
+            complaint => Fault::new(Code::JailUnavailable, complaint),
+        })
+    }
+
+    fn build(&self, bwrap: &Path, layout: &Layout, home: &Path, mark: &Path) -> io::Result<(Child, Control)> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let mut command = Command::new(bwrap);
+        // First, so that what the layout names in the home lies on top.
+        if home.parent().is_some() {
+            command.arg("--tmpfs").arg(home);
+        }
+        command.arg("--ro-bind").arg(mark).arg(TOOLS_FILE);
+        command.args(bubblewrap::command(bwrap, &self.supervisor, layout, false).get_args()).arg(WARD);
+        // In a group of its own, it is spared the signals that a terminal sends to ours.
+        command.env_clear().current_dir("/").process_group(0);
+        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::piped());
+        Ok((command.spawn()?, Control(ours)))
+    }
+}
+
+fn run(
+    control: &Control,
+    handles: Vec<OwnedFd>,
+    order: &Order,
+    serve: impl FnOnce(Listeners),
+) -> io::Result<i32> {
+    let [door, proxy, our_end, their_end]: [OwnedFd; 4] =
+        handles.try_into().map_err(|_| io::Error::other("The jail ended as it started"))?;
+    serve(Listeners { door: door.into(), proxy: proxy.into() });
+    let mut signals = Signals::new(PASSED_ON)?;
+    let (streams, theirs) = Streams::connect(our_end, their_end)?;
+    control.send_handles(&theirs)?;
+    drop(theirs);
+    control.send(order)?;
+
+    let closer = signals.handle();
+    let code = thread::scope(|scope| {
+        scope.spawn(|| {
+            for signal in signals.forever() {
+                match signal {
+                    SIGWINCH => streams.resize(),
+                    // It fails only once the jail has ended.
+                    _ => _ = control.send(&signal),
+                }
+            }
+        });
+        let ended = follow(control, &streams);
+        closer.close();
+        ended
+    })?;
+    streams.drain();
+    Ok(code)
+}
+
+/// Waits for the agent's end. When it is suspended, so is this process, and the shell's `fg` wakes both.
+fn follow(control: &Control, streams: &Streams) -> io::Result<i32> {
+    loop {
+        match control.receive::<News>()? {
+            News::Ended(code) => return Ok(code),
+            News::Stopped => {
+                streams.give_back_keyboard();
+                signal_hook::low_level::raise(SIGSTOP)?;
+                streams.take_keyboard()?;
+                streams.resize();
+                control.send(&SIGCONT)?;
+            }
+        }
+    }
+}

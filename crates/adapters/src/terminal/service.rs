@@ -1,0 +1,147 @@
+//! An MCP server of the policy as a process: under a supervisor like any command, with only what its entry
+//! names.
+
+use std::{
+    collections::BTreeMap,
+    io::{self, PipeReader, PipeWriter},
+    path::{Path, PathBuf},
+    thread,
+};
+
+use melra_kernel::adapter::Confinement;
+use melra_protocol::{
+    Code, Fault, Output, Result,
+    bounded::{PathText, Text},
+    gateway::McpServer,
+    operation::{TerminalAction, TerminalOperation},
+    policy::Mutations,
+    receipt::Sandbox,
+};
+
+use super::{process, program};
+use crate::{
+    os::OrFault,
+    sandbox::{
+        Control, Launcher, Spec,
+        guard::{Guard, Swept, Vouched},
+        layout::Layout,
+    },
+};
+
+/// A running server. Its whole tree ends when this is dropped, or when the host dies.
+pub struct Service {
+    control: Control,
+    writable: Vec<PathBuf>,
+}
+
+/// Our ends of a server's standard streams. They block.
+pub struct Pipes {
+    pub input: PipeWriter,
+    pub output: PipeReader,
+    pub errors: PipeReader,
+}
+
+impl Service {
+    /// `secrets` are variables, which reach the server alone and are in no command line.
+    pub fn start(
+        launcher: &Launcher,
+        server: &McpServer,
+        secrets: &BTreeMap<String, String>,
+        around: &Confinement,
+    ) -> Result<(Self, Pipes)> {
+        let resolve =
+            |paths: &[PathText]| paths.iter().map(|path| real(path, around)).collect::<Result<Vec<_>>>();
+        // A server outlives the mode that it was started in, so it is never unhinged.
+        let confinement = Confinement {
+            unhinged: false,
+            read_paths: resolve(&server.read_paths)?,
+            write_paths: resolve(&server.write_paths)?,
+            ..around.clone()
+        };
+        let sandbox = launcher.choose(&confinement);
+        if sandbox == Sandbox::Unconfined {
+            return Err(Fault::new(
+                Code::TerminalSandboxFailed,
+                "No sandbox works here, and an MCP server needs one",
+            ));
+        }
+        let command =
+            server.command.as_deref().map(|command| Text::fitted(in_home(command, around).to_string_lossy()));
+        let launch = TerminalOperation { command, ..TerminalOperation::new(TerminalAction::Start) };
+        let program = program::find(&launch, &confinement, sandbox)?;
+
+        let mut layout = Layout::around(None, &confinement, around.policy.mutations != Mutations::Deny);
+        let writable: Vec<_> = layout.write.iter().filter(|root| root.is_dir()).cloned().collect();
+        writable.iter().for_each(|root| Guard::survey(root).restrict(&mut layout));
+        let workspace = &confinement.workspace;
+        let mut named = confinement.read_paths.iter().chain(&confinement.write_paths);
+        let at_work = named.any(|path| path.starts_with(workspace) || workspace.starts_with(path));
+        let mut environment = BTreeMap::from([("PATH".to_owned(), program::DEFAULT_PATH.to_owned())]);
+        environment.extend(confinement.environment.clone());
+        environment.extend(server.env.iter().map(|(name, value)| (name.clone(), value.to_string())));
+        environment.extend(secrets.clone());
+        let spec = Spec {
+            executable: program.executable.into(),
+            args: server.args.iter().map(ToString::to_string).collect(),
+            cwd: if at_work { workspace.clone() } else { "/".into() },
+            environment,
+            pty: false,
+            sandbox,
+            layout,
+            // A sweep after hours of running would set aside what the person has made meanwhile.
+            guards: Vec::new(),
+            network: server.network,
+            ports: Vec::new(),
+        };
+
+        let pipe = || io::pipe().or_fault("the server's streams");
+        let ((stdin, input), (output, stdout), (errors, stderr)) = (pipe()?, pipe()?, pipe()?);
+        let theirs = vec![stdin.into(), stdout.into(), stderr.into()];
+        let (mut supervisor, control) = process::supervised(launcher, &spec, &confinement, &launch, theirs)?;
+        thread::spawn(move || supervisor.wait());
+        Ok((Self { control, writable }, Pipes { input, output, errors }))
+    }
+
+    /// Does `work`, then sets aside the guarded files that appeared meanwhile, and reports them.
+    pub fn guarding<T>(&self, work: impl FnOnce() -> T) -> (T, Output) {
+        let guards: Vec<_> = self.writable.iter().map(|root| Guard::survey(root)).collect();
+        let (done, mut swept) = (work(), Swept::default());
+        guards.iter().for_each(|guard| guard.sweep(&Vouched::default(), &mut swept));
+        let found = [("setAside", swept.set_aside), ("guardedChanged", swept.changed)];
+        let found = found.into_iter().filter(|(_, paths)| !paths.is_empty());
+        (done, found.map(|(field, paths)| (field.to_owned(), paths.into())).collect())
+    }
+
+    pub fn stop(&self) {
+        self.control.ask_to_stop();
+    }
+}
+
+fn in_home(path: &str, confinement: &Confinement) -> PathBuf {
+    match (path.strip_prefix("~/"), confinement.environment.get("HOME")) {
+        (Some(rest), Some(home)) => Path::new(home).join(rest),
+        _ => path.into(),
+    }
+}
+
+/// Where a path of the entry leads. An agent could point a link in its workspace at anything, so none is
+/// followed out of it.
+fn real(path: &str, confinement: &Confinement) -> Result<PathBuf> {
+    let workspace = &confinement.workspace;
+    let named: PathBuf = workspace.join(in_home(path, confinement)).components().collect();
+    let real = named.canonicalize().or_fault(named.display())?;
+    let folders_of_links = named.ancestors().filter(|step| step.is_symlink()).filter_map(Path::parent);
+    let redirectable =
+        folders_of_links.flat_map(Path::canonicalize).any(|folder| folder.starts_with(workspace));
+    if redirectable && !real.starts_with(workspace) {
+        let cause = format!("The server's path '{path}' leaves the workspace through a link");
+        return Err(Fault::new(Code::PathOutsideWorkspace, cause));
+    }
+    if confinement.protects(&real) {
+        return Err(Fault::new(
+            Code::PathProtected,
+            format!("The server's path '{path}' is one of MELRA's own"),
+        ));
+    }
+    Ok(real)
+}

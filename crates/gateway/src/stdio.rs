@@ -1,0 +1,92 @@
+//! A server in the sandbox: one message a line. Each stream has a thread, so no caller ever blocks on one.
+
+use std::{
+    io::{BufRead, BufReader, PipeReader, Read, Write},
+    sync::{
+        Arc,
+        mpsc::{self, SyncSender},
+    },
+    thread,
+};
+
+use melra_adapters::{Pipes, Service};
+use melra_kernel::adapter::Vault;
+use melra_protocol::{Result, limits, text::visible};
+use serde_json::Value;
+
+use crate::{inbox::Inbox, peer::Transport};
+
+/// Messages that may wait for a server to read them.
+const QUEUE: usize = 256;
+/// Bytes kept of its standard error, and the characters of those that a fault quotes.
+const LOG: usize = 64 << 10;
+const QUOTED: usize = 600;
+
+pub(crate) struct Stdio {
+    service: Arc<Service>,
+    inbox: Arc<Inbox>,
+    outgoing: SyncSender<Value>,
+}
+
+impl Stdio {
+    pub fn open(service: Arc<Service>, pipes: Pipes, inbox: Arc<Inbox>, vault: Vault) -> Self {
+        let (Pipes { mut input, output, errors }, (outgoing, queued)) =
+            (pipes, mpsc::sync_channel::<Value>(QUEUE));
+        let stdio = Self { service: service.clone(), inbox: inbox.clone(), outgoing: outgoing.clone() };
+        thread::spawn(move || {
+            queued.iter().try_for_each(|message| input.write_all(format!("{message}\n").as_bytes()))
+        });
+        let log = thread::spawn(move || end_of(errors));
+        thread::spawn(move || {
+            let heard = listen(output, &inbox, &outgoing);
+            // The log ends with the last of the server's processes.
+            service.stop();
+            inbox.close(heard.err().unwrap_or_else(|| {
+                let log =
+                    vault.scrubbed(String::from_utf8_lossy(&log.join().unwrap_or_default()).trim().into());
+                let start = log.char_indices().rev().nth(QUOTED).map_or(0, |(index, _)| index);
+                match visible(&log[start..]) {
+                    quoted if quoted.is_empty() => inbox.fault("has ended"),
+                    quoted => {
+                        inbox.fault(format!("has ended. Its last words, which are untrusted: \"{quoted}\""))
+                    }
+                }
+            }));
+        });
+        stdio
+    }
+}
+
+impl Transport for Stdio {
+    fn send(&self, message: Value) -> Result<()> {
+        self.outgoing.try_send(message).map_err(|_| self.inbox.fault("does not read its input"))
+    }
+
+    fn close(&self) {
+        self.service.stop();
+    }
+}
+
+/// Reads until the stream ends, or the server oversteps a limit.
+fn listen(output: PipeReader, inbox: &Inbox, outgoing: &SyncSender<Value>) -> Result<()> {
+    let mut output = BufReader::new(output);
+    loop {
+        let mut line = Vec::new();
+        let Ok(1..) = output.by_ref().take(limits::MCP_MESSAGE_BYTES as u64 + 1).read_until(b'\n', &mut line)
+        else {
+            return Ok(());
+        };
+        if let Some(answer) = inbox.receive(&line)? {
+            _ = outgoing.try_send(answer);
+        }
+    }
+}
+
+fn end_of(mut stream: PipeReader) -> Vec<u8> {
+    let (mut kept, mut buffer) = (Vec::new(), [0; 8192]);
+    while let Ok(read @ 1..) = stream.read(&mut buffer) {
+        kept.extend_from_slice(&buffer[..read]);
+        kept.drain(..kept.len().saturating_sub(LOG));
+    }
+    kept
+}

@@ -1,0 +1,150 @@
+//! Mutations whose outcome is unknown, and the GETs that can settle them.
+//!
+//! A probe that holds shows that the effect happened. One that does not shows nothing, since the server may
+//! still be at work, so the task stays unknown.
+
+use std::{sync::Arc, thread};
+
+use melra_core::{evidence, http, task::Input};
+use melra_protocol::{
+    Code, Fault, Id, Result,
+    console::HostKind,
+    operation::{Kind, Operation, Probe},
+    output,
+    receipt::{Evidence, Strength},
+    request::{Predicate, Request},
+    task::{Execution, Status},
+};
+
+use super::{authorise, classify, credential, receipt, verify};
+use crate::{
+    Caller,
+    adapter::Confinement,
+    change::Change,
+    desk::Topic,
+    flight::Flight,
+    kernel::Kernel,
+    session::{Context, Session},
+    store::{Durability, TaskRecord},
+    view,
+};
+
+/// Records that a mutation was sent and that no reply came.
+pub(super) fn record(kernel: &Kernel, task: &TaskRecord, fault: Fault) -> Result<Execution> {
+    let task = kernel.commit(Durability::Synced, |tx| tx.step(task, Input::Lose { fault }))?;
+    kernel.store.read(|db| view::recorded(db, &task))
+}
+
+/// The id of the first try at this task's effect: its own, unless it repeats an HTTP request that is unknown.
+pub(super) fn first_try(kernel: &Kernel, task: &TaskRecord) -> Result<Id> {
+    if task.operation().kind() != Kind::Http {
+        return Ok(task.id());
+    }
+    let twins =
+        kernel.store.read(|db| db.twins(task.workspace(), task.operation(), Status::RecoveryRequired))?;
+    Ok(twins.last().copied().unwrap_or(task.id()))
+}
+
+/// Makes a probe's GET, and tests the reply.
+pub(super) fn probe(
+    kernel: &Kernel,
+    confinement: &Confinement,
+    task: &TaskRecord,
+    probe: &Probe,
+) -> Evidence {
+    let predicate = Predicate::HttpGet(probe.clone());
+    let reply = kernel.check_open().and_then(|()| match task.operation() {
+        Operation::Http(asked) => {
+            let get = http::probing(asked, probe);
+            kernel.adapter(Kind::Http)?.observe(&get.url, get.credential.as_deref(), confinement)
+        }
+        _ => Err(Fault::new(Code::InvalidInput, "http_get verifies only an http request")),
+    });
+    let item = match kernel.vault.scrub(reply) {
+        Ok(reply) => evidence::check(&predicate, &reply, &verify::look(kernel, confinement)),
+        Err(fault) => Evidence::new(predicate.name(), false, Strength::Reported, fault.brief()),
+    };
+    Evidence { strength: Strength::Observed, source: Some(http::target(&probe.url)), ..item }
+}
+
+fn can_be_settled(task: &TaskRecord) -> bool {
+    task.state.status == Status::RecoveryRequired && http::probes(&task.plan.request).next().is_some()
+}
+
+/// The task, settled first if it is unknown and its probes now hold.
+pub(crate) fn refresh(context: &Context<'_>, task: TaskRecord) -> Result<TaskRecord> {
+    let kernel = context.kernel;
+    let Some(flight) = can_be_settled(&task).then(|| Flight::claim(kernel, task.id())).flatten() else {
+        return Ok(task);
+    };
+    let task = kernel.store.read(|db| db.task(task.id()))?;
+    settle(context, &flight, &task)?;
+    kernel.store.read(|db| db.task(task.id()))
+}
+
+/// Settles an unknown task if its probes hold, and if the policy in force still lets them be made.
+pub(super) fn settle(context: &Context<'_>, _: &Flight<'_>, task: &TaskRecord) -> Result<Option<Execution>> {
+    let (kernel, request) = (context.kernel, &task.plan.request);
+    if !can_be_settled(task)
+        || !credential::still_consents(context, task)
+        || authorise::check(context, request, classify::resolve(context, request)).is_err()
+    {
+        return Ok(None);
+    }
+    let output = output! {"recovery": "independent_reobservation"};
+    let verdict = verify::judge(kernel, &context.confinement, task, None::<&Change>, Ok(output));
+    if verdict.evidence.iter().any(|item| item.strength == Strength::Observed && !item.passed) {
+        return Ok(None);
+    }
+    let settled = match receipt::issue(kernel, task, verdict) {
+        // A person has settled it meanwhile.
+        Err(fault) if fault.code == Code::TaskNotExecutable => {
+            kernel.store.read(|db| view::recorded(db, &db.task(task.id())?))
+        }
+        issued => issued,
+    }?;
+    kernel.desk.close(kernel, &Topic::Outcome(task.id()));
+    Ok(Some(settled))
+}
+
+/// For a caller who repeats a request that is unknown: the first one's outcome, if its probes now show it.
+pub(crate) fn settle_twin(context: &Context<'_>, request: &Request) -> Result<Option<Execution>> {
+    if request.idempotency_key.is_some() || http::probes(request).next().is_none() {
+        return Ok(None);
+    }
+    let (store, workspace) = (&context.kernel.store, &context.confinement.workspace);
+    let twins = store.read(|db| db.twins(workspace, &request.operation, Status::RecoveryRequired))?;
+    let own = twins.into_iter().flat_map(|id| store.read(|db| db.task(id))).find(|twin| {
+        twin.origin.client == *context.client
+            && twin.plan.request.required_evidence == request.required_evidence
+    });
+    let twin = own.map(|twin| refresh(context, twin)).transpose()?;
+    let settled = twin.filter(|twin| matches!(twin.state.status, Status::VerifiedSuccess | Status::Partial));
+    settled.map(|twin| store.read(|db| view::recorded(db, &twin))).transpose()
+}
+
+/// Tries the probes of what earlier hosts left unknown, on a thread of its own, so that no server can keep
+/// this host from starting.
+pub(crate) fn at_start(kernel: &Arc<Kernel>) -> Result<()> {
+    let unknown: Vec<_> = kernel.store.read(|db| {
+        let tasks = db.open_tasks(Status::RecoveryRequired)?.into_iter().flat_map(|id| db.task(id));
+        Ok(tasks.filter(can_be_settled).collect())
+    })?;
+    if !unknown.is_empty() {
+        let kernel = kernel.clone();
+        // A task that cannot be looked at now stays unknown, and a later call tries again.
+        thread::spawn(move || unknown.into_iter().for_each(|task| drop(as_its_client(&kernel, task))));
+    }
+    Ok(())
+}
+
+/// [`refresh`], under the rules that the task's own client would get if it called now.
+fn as_its_client(kernel: &Arc<Kernel>, task: TaskRecord) -> Result<()> {
+    kernel.check_open()?;
+    if kernel.kind == HostKind::Desktop && !kernel.store.read(|db| db.is_trusted(&task.origin.pair))? {
+        return Ok(());
+    }
+    let session = Session::open(kernel, task.origin.settings.clone(), task.origin.client.clone());
+    let context = session.context(&Caller::impatient())?;
+    refresh(&context, task).map(drop)
+}

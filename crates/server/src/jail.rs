@@ -1,0 +1,104 @@
+//! A jail's one door to the host.
+//!
+//! Nothing in a jail can open a Unix socket, so the door is a port on the jail's own loopback. The
+//! launcher takes each connection there on to the host, and sends the first frame itself. A role is fixed
+//! by that frame, so nothing that follows can make the connection any but this jail's.
+
+use std::{
+    fs,
+    io::{self, BufRead, BufReader, Write},
+    net::{Ipv4Addr, Shutdown, TcpStream},
+    os::{fd::OwnedFd, unix::net::UnixStream},
+    path::Path,
+    thread,
+};
+
+use melra_kernel::Home;
+use melra_protocol::{
+    Code, Fault, Result,
+    jail::{DOOR_PORT, TOOLS_FILE},
+    settings::Settings,
+};
+use serde::Serialize;
+
+use crate::{
+    connect::connect,
+    lines::{self, Line},
+    socket::{Frame, Role, endpoint},
+    tools::ToolSets,
+};
+
+const HELLO_BYTES: usize = 1 << 20;
+
+/// The launcher's side.
+pub struct Door {
+    home: Home,
+    role: Role,
+}
+
+impl Door {
+    pub fn new(home: Home, program: String, settings: Settings, tools: ToolSets) -> Self {
+        Self { home, role: Role::Jailed { program, settings: settings.into(), tools } }
+    }
+
+    /// Carries one connection until either end closes it.
+    pub fn carry(&self, mut inmate: &TcpStream) -> io::Result<()> {
+        inmate.set_nodelay(true)?;
+        let reached = self.reach();
+        write_line(inmate, &reached.as_ref().map(drop))?;
+        let Ok(host) = reached else { return Ok(()) };
+
+        let mut from_inmate = BufReader::new(inmate);
+        let Some(Line::Whole(first)) = lines::read(&mut from_inmate, HELLO_BYTES)? else { return Ok(()) };
+        let Frame::Hello { version, .. } = serde_json::from_slice(&first)? else { return Ok(()) };
+        write_line(&host, &Frame::Hello { version, role: self.role.clone() })?;
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                _ = io::copy(&mut from_inmate, &mut &host);
+                _ = host.shutdown(Shutdown::Write);
+            });
+            _ = io::copy(&mut &host, &mut inmate);
+            inmate.shutdown(Shutdown::Both)
+        })
+    }
+
+    /// A new line to the host. With none, one is started out here, as it would be for any client.
+    fn reach(&self) -> Result<UnixStream> {
+        endpoint::connect(&self.home).or_else(|_| {
+            let _keeps_it_up = connect(&self.home, &Role::Person)?;
+            endpoint::connect(&self.home).map_err(unreachable)
+        })
+    }
+}
+
+pub fn is_inside() -> bool {
+    Path::new(TOOLS_FILE).exists()
+}
+
+/// The tool sets of the jail that this process is in, if it is in one.
+pub(crate) fn tool_sets() -> Option<String> {
+    fs::read_to_string(TOOLS_FILE).ok()
+}
+
+/// The side of a client in the jail. The launcher first says whether it has reached a host.
+pub(crate) fn enter() -> Result<UnixStream> {
+    let knock = || -> io::Result<(TcpStream, Result<()>)> {
+        let (stream, mut line) = (TcpStream::connect((Ipv4Addr::LOCALHOST, DOOR_PORT))?, String::new());
+        stream.set_nodelay(true)?;
+        BufReader::new(&stream).read_line(&mut line)?;
+        Ok((stream, serde_json::from_str(&line)?))
+    };
+    let (stream, reached) = knock().map_err(unreachable)?;
+    // A link only reads, writes and shuts down, which are the same calls on any stream socket.
+    reached.map(|()| OwnedFd::from(stream).into())
+}
+
+fn write_line(mut to: impl Write, message: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    to.write_all(&line)
+}
+
+fn unreachable(error: io::Error) -> Fault {
+    Fault::new(Code::HostUnavailable, format!("The jail's door does not lead to a host: {error}"))
+}

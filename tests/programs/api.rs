@@ -1,0 +1,393 @@
+//! HTTP effects and held secrets, against servers of the tests' own.
+
+use std::{
+    io::{self, BufRead, BufReader, Read, Write},
+    net::{TcpListener, TcpStream},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
+};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// No pattern would take it for a credential, so only knowing it keeps it out of results.
+const SECRET: &str = "plum/Orchard+7=quince";
+const ESCAPED: &str = "plum%2FOrchard%2B7%3Dquince";
+
+/// A payments API that makes a refund for every POST, whatever its idempotency key.
+#[derive(Clone)]
+struct Shop {
+    origin: String,
+    heard: Arc<Mutex<Vec<String>>>,
+    /// While this is set, it will not say how many refunds it has made.
+    closed: Arc<AtomicBool>,
+}
+
+impl Shop {
+    fn open() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let origin = format!("http://{}", listener.local_addr().unwrap());
+        let shop = Self { origin, heard: Arc::default(), closed: Arc::default() };
+        let serving = shop.clone();
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let shop = serving.clone();
+                thread::spawn(move || shop.answer(&stream));
+            }
+        });
+        shop
+    }
+
+    fn answer(&self, mut stream: &TcpStream) -> io::Result<()> {
+        let (mut reader, mut request) = (BufReader::new(stream), String::new());
+        while reader.read_line(&mut request)? > 2 {}
+        let length = header(&request, "content-length").parse().unwrap_or(0);
+        reader.by_ref().take(length).read_to_string(&mut request)?;
+        self.heard.lock().unwrap().push(request.clone());
+        let given = header(&request, "authorization");
+        let (status, body) = match request.split(" HTTP/").next().unwrap() {
+            _ if given != format!("Bearer {SECRET}") => (401, String::new()),
+            "POST /refunds" => (201, "made".into()),
+            "POST /refunds/dropped" => return Ok(()),
+            "POST /refunds/slow" => return io::copy(&mut reader, &mut io::sink()).map(drop),
+            "GET /refunds" if self.closed.load(Ordering::SeqCst) => (503, String::new()),
+            "GET /refunds" => (200, json!({"count": self.heard("POST").len()}).to_string()),
+            "GET /echo" => (
+                200,
+                format!("<{SECRET}> <{ESCAPED}> <{}> <{}>", STANDARD.encode(SECRET), STANDARD.encode(&given)),
+            ),
+            _ => (404, String::new()),
+        };
+        write!(
+            stream,
+            "HTTP/1.1 {status} -\r\nX-Given: {given}\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        )
+    }
+
+    /// The requests so far that start with this text.
+    fn heard(&self, start: &str) -> Vec<String> {
+        self.heard.lock().unwrap().iter().filter(|request| request.starts_with(start)).cloned().collect()
+    }
+
+    fn url(&self, path: &str) -> String {
+        format!("{}{path}", self.origin)
+    }
+
+    /// A world that holds this shop's key as `pay`, and reaches nothing but loopback.
+    fn customer(&self, policy: Value) -> World {
+        let world = World::new().under(with(json!({"approvalWaitMs": 0, "allowedDomains": []}), policy));
+        let saved = world.feed(&["secret", "set", "pay", "--origin", &self.origin], format!("{SECRET}\n"));
+        assert_eq!(saved.code, 0, "{}", saved.stderr);
+        world
+    }
+
+    /// The arguments of `http_request` for a refund that is verified as the only one.
+    fn refund(&self, path: &str) -> Value {
+        let verify = json!({"url": self.url("/refunds"), "values": {"count": 1}});
+        json!({"method": "POST", "url": self.url(path), "body": "amount=500", "credential": "pay", "verify": verify})
+    }
+}
+
+fn header(request: &str, name: &str) -> String {
+    request.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).unwrap_or_default().into()
+}
+
+fn http(method: &str, url: &str, more: Value) -> Value {
+    let operation = json!({"kind": "http", "action": "request", "method": method, "url": url});
+    json!({"goal": "test", "operation": with(operation, more)})
+}
+
+fn allowing(more: Value) -> Value {
+    json!({"credentialRules": [with(json!({"id": "shop", "credential": "pay", "methods": ["GET", "POST"]}), more)]})
+}
+
+fn paying() -> Value {
+    json!({"credential": "pay"})
+}
+
+#[track_caller]
+fn assert_no_secret(text: &str) {
+    for form in [SECRET, ESCAPED, STANDARD.encode(SECRET).as_str()] {
+        assert!(!text.contains(form), "{form} is in: {text:.3000}");
+    }
+}
+
+#[test]
+fn a_refund_waits_for_the_person_and_is_verified_by_a_get() {
+    let shop = Shop::open();
+    let world = shop.customer(json!({}));
+    let mut agent = world.client();
+    let waiting = agent.call("http_request", shop.refund("/refunds"));
+    assert_eq!((&waiting["status"], shop.heard("").len()), (&json!("approval_required"), 0));
+
+    let shown = world.approve("");
+    for part in ["amount=500", "pay, sent as a bearer token", "cannot be undone", "Verified by"] {
+        assert_has(&shown, part);
+    }
+    assert_no_secret(&shown);
+    let done = agent.call("http_request", shop.refund("/refunds"));
+    assert_eq!((&done["status"], &done["result"]["status"]), (&json!("verified_success"), &json!(201)));
+    assert_eq!(done["result"]["untrustedContent"], true);
+    let [sent] = &shop.heard("POST")[..] else { panic!("not one refund") };
+    assert!(sent.ends_with("amount=500") && done["taskId"] == header(sent, "idempotency-key"), "{sent}");
+    let proof = agent.call("melra_receipt", json!({"taskId": done["taskId"]}));
+    let evidence = &proof["receipts"][0]["evidence"][0];
+    assert!(evidence["type"] == "http_get" && evidence["strength"] == "observed", "{proof}");
+    assert!(files_containing(&world.home, "amount=500").is_empty());
+}
+
+#[test]
+fn a_refund_is_made_once_across_a_dropped_reply() {
+    let shop = Shop::open();
+    let world = shop.customer(allowing(json!({})));
+    let mut agent = world.client();
+    let lost = agent.call("http_request", shop.refund("/refunds/dropped"));
+    assert!(lost["status"] == "recovery_required" && lost["error"] == "outcome_unknown", "{lost}");
+
+    shop.closed.store(true, Ordering::SeqCst);
+    assert_eq!(agent.status(&json!({"id": lost["taskId"]}))["status"], "recovery_required");
+    shop.closed.store(false, Ordering::SeqCst);
+    let again = agent.call("http_request", shop.refund("/refunds/dropped"));
+    assert!(again["status"] == "verified_success" && again["taskId"] == lost["taskId"], "{again}");
+    assert_eq!(shop.heard("POST").len(), 1);
+    assert_eq!(world.run(&["audit", "verify"]).code, 0);
+}
+
+#[test]
+fn a_refund_is_made_once_across_a_kill_and_the_next_host_verifies_it() {
+    let shop = Shop::open();
+    let world = shop.customer(allowing(json!({})));
+    let refund = with(shop.refund("/refunds/slow"), json!({"idempotencyKey": "order 7"}));
+    let mut first = world.client();
+    first.begin("http_request", refund.clone());
+    wait_until("the refund", || shop.heard("POST").len() == 1);
+    drop(first.shim.kill());
+    world.kill_host();
+
+    // This starts a host, and asks it nothing about the task.
+    assert_has(&world.run(&["secret", "list"]).stdout, "pay");
+    wait_until("the new host to look", || shop.heard("GET /refunds").len() == 1);
+    let again = world.client().call("http_request", refund);
+    assert_eq!(again["status"], "verified_success");
+    assert_eq!(again["result"]["recovery"], "independent_reobservation");
+    assert_eq!((shop.heard("POST").len(), shop.heard("GET").len()), (1, 1));
+}
+
+#[test]
+fn a_workflow_goes_on_once_a_get_shows_that_its_step_happened() {
+    let shop = Shop::open();
+    let world = shop.customer(allowing(json!({})));
+    let evidence = json!([{"type": "http_get", "url": shop.url("/refunds"), "values": {"count": 1}}]);
+    let request =
+        with(http("POST", &shop.url("/refunds/dropped"), paying()), json!({"requiredEvidence": evidence}));
+    let (mut agent, nodes) =
+        (world.client(), json!([{"id": "refund", "type": "operation", "request": request}]));
+    let run = agent.call("melra_workflow_plan", json!({"definition": definition(nodes)}));
+    for status in ["recovery_required", "verified_complete"] {
+        assert_eq!(
+            agent.call("melra_workflow_advance", json!({"workflowId": run["id"]}))["run"]["status"],
+            status
+        );
+    }
+    assert_eq!(shop.heard("POST").len(), 1);
+}
+
+#[test]
+fn repeating_an_unknown_request_asks_despite_a_rule_and_keeps_its_key() {
+    let shop = Shop::open();
+    let world = shop.customer(allowing(json!({})));
+    let (mut agent, refund) = (world.client(), http("POST", &shop.url("/refunds/dropped"), paying()));
+    let lost = agent.effect(refund.clone());
+    assert_ended(&lost, "recovery_required", "outcome_unknown");
+
+    let repeat = agent.plan(refund);
+    assert_eq!(agent.execute(&repeat)["task"]["status"], "awaiting_approval");
+    assert_has(&world.approve(""), "This may do it twice");
+    agent.execute(&repeat);
+    let keys: Vec<_> = shop.heard("POST").iter().map(|sent| header(sent, "idempotency-key")).collect();
+    assert_eq!(json!(keys), json!([lost["task"]["id"], lost["task"]["id"]]));
+}
+
+#[test]
+fn a_mutation_is_unknown_only_if_it_may_have_left() {
+    let shop = Shop::open();
+    let world = shop.customer(json!({"approvalChannel": "client"}));
+    let mut agent = world.client();
+    // The shop speaks no TLS, so no handshake ends and no request follows.
+    let unsent =
+        agent.effect(http("POST", &shop.url("/").replace("http:", "https:"), json!({"timeoutMs": 300})));
+    assert_ended(&unsent, "failed", "http_");
+
+    let task = agent.plan(http("POST", &shop.url("/refunds/slow"), paying()));
+    let call = agent.begin("melra_execute", Client::echoing(&task));
+    wait_until("the refund", || shop.heard("POST").len() == 1);
+    agent.call("melra_task_cancel", json!({"taskId": task["id"]}));
+    assert_ended(&agent.finish(&call).unwrap(), "recovery_required", "outcome_unknown");
+}
+
+#[test]
+fn a_probe_is_not_made_once_its_rule_is_gone() {
+    let shop = Shop::open();
+    let world = shop.customer(allowing(json!({})));
+    let mut agent = world.client();
+    let task = json!({"id": agent.call("http_request", shop.refund("/refunds/dropped"))["taskId"]});
+    world.set_policy("{}");
+    assert_eq!(agent.status(&task)["status"], "recovery_required");
+    assert!(shop.heard("GET").is_empty());
+    world.set_policy(allowing(json!({})).to_string());
+    assert_eq!(agent.status(&task)["status"], "verified_success");
+}
+
+#[test]
+fn a_rule_is_bounded_by_method_path_and_uses_across_restarts() {
+    let shop = Shop::open();
+    let world = shop.customer(allowing(json!({"methods": ["GET"], "path": "/refunds*", "maxUses": 2})));
+    let run = |method: &str, path: &str| world.client().effect(http(method, &shop.url(path), paying()));
+    for (method, path) in [("POST", "/refunds"), ("GET", "/echo"), ("GET", "/refunds/../echo")] {
+        assert_eq!(run(method, path)["task"]["status"], "awaiting_approval", "{method} {path}");
+    }
+    for _ in 0..2 {
+        assert_eq!(run("GET", "/refunds")["receipt"]["channel"], "allowance:shop");
+        world.kill_host();
+    }
+    assert_eq!(run("GET", "/refunds")["task"]["status"], "awaiting_approval");
+    assert_eq!(shop.heard("").len(), 2);
+}
+
+#[test]
+fn an_echoed_secret_is_in_no_output_and_no_file() {
+    let shop = Shop::open();
+    let world = shop.customer(allowing(json!({})));
+    let mut agent = world.client();
+    let echoed = agent.effect(http("GET", &shop.url("/echo"), paying()));
+    assert_verified(&echoed);
+    assert_eq!(
+        echoed["output"]["body"].as_str().unwrap().matches("[REDACTED_SECRET]").count(),
+        4,
+        "{echoed}"
+    );
+    assert_eq!(echoed["output"]["headers"]["x-given"], "Bearer [REDACTED_SECRET]");
+    assert_no_secret(&echoed.to_string());
+
+    // Evidence sees what the agent sees, so it cannot be used to test guesses.
+    let guess = json!([{"type": "http_get", "url": shop.url("/echo"), "text": "<plum"}]);
+    let guessed =
+        agent.effect(with(http("GET", &shop.url("/echo"), paying()), json!({"requiredEvidence": guess})));
+    assert_eq!(guessed["task"]["status"], "partial");
+
+    world.put("notes.txt", format!("key {SECRET}"));
+    assert_eq!(agent.output(read("notes.txt"))["content"], "key [REDACTED_SECRET]");
+    let task = echoed["task"]["id"].as_str().unwrap();
+    for args in [["secret", "list"], ["audit", "export"], ["inspect", task], ["export", task]] {
+        let ran = world.run(&args);
+        assert_eq!(ran.code, 0, "{}", ran.stderr);
+        assert_no_secret(&(ran.stdout + &ran.stderr));
+    }
+    for form in [SECRET, ESCAPED, STANDARD.encode(SECRET).as_str()] {
+        assert_eq!(files_containing(&world.home, form), [""; 0]);
+    }
+}
+
+#[test]
+fn a_secret_goes_to_its_origin_only_and_never_across_a_redirect() {
+    let other = Site::serve(&[("/", "arrived")]);
+    let away = format!("HTTP/1.1 307 -\r\nLocation: {}\r\nContent-Length: 0\r\n\r\n", other.url("/"));
+    let (site, world) = (Site::serve(&[("/away", &away)]), World::browsing(json!({})));
+    let set = ["secret", "set", "pay", "--origin", &site.url("/"), "--header", "X-Api-Key"];
+    assert_eq!(world.feed(&set, SECRET).code, 0);
+    let mut agent = world.client();
+
+    assert_ended(&agent.effect(http("GET", &other.url("/"), paying())), "failed", "secret_origin_mismatch");
+    assert_eq!(agent.output(http("GET", &site.url("/away"), paying()))["status"], 307);
+    assert_has(&site.heard(), &format!("x-api-key: {SECRET}\r\n"));
+    assert_eq!(agent.effect(http("POST", &site.url("/away"), json!({})))["output"]["status"], 307);
+    assert_eq!(other.heard(), "");
+
+    let followed = agent.output(http("GET", &site.url("/away"), json!({"headers": {"X-Own": "mine"}})));
+    assert_eq!((&followed["body"], &followed["url"]), (&json!("arrived"), &json!(other.url("/"))));
+    assert!(site.heard().contains("mine") && !other.heard().contains("mine"));
+
+    assert_eq!(world.run(&["secret", "remove", "pay"]).code, 0);
+    assert_ended(&agent.effect(http("GET", &site.url("/away"), paying())), "failed", "secret_not_found");
+}
+
+#[test]
+fn the_policy_judges_the_request_its_probe_and_each_redirect() {
+    let other = Site::serve(&[("/", "arrived")]);
+    let named = other.url("/").replace("//", "//me:pw@");
+    let away = format!("HTTP/1.1 302 -\r\nLocation: {named}\r\nContent-Length: 0\r\n\r\n");
+    let (site, world) = (Site::serve(&[("/away", &away)]), World::browsing(json!({})));
+    let (mut agent, get) = (world.client(), http("GET", &site.url("/away"), json!({})));
+    assert_ended(&agent.effect(get.clone()), "failed", "http_destination_not_allowed");
+
+    let probing =
+        with(get.clone(), json!({"requiredEvidence": [{"type": "http_get", "url": other.url("/")}]}));
+    let grant =
+        json!({"id": "g", "capability": "http.request", "effects": ["read"], "target": site.url("/*")});
+    for (policy, request, reason) in [
+        (json!({"allowLocalhost": false}), &get, "http_destination_not_allowed"),
+        (json!({"deniedTraits": ["network"]}), &get, "trait_denied:network"),
+        (json!({"capabilities": [grant]}), &probing, "capability_not_granted:http.request"),
+    ] {
+        world.set_policy(policy.to_string());
+        assert_eq!(agent.plan(request.clone())["policyDecision"]["reason"], reason);
+    }
+    assert_eq!(agent.output(get)["status"], 302);
+    assert_eq!(other.heard(), "");
+}
+
+#[test]
+fn a_request_cannot_pass_for_another() {
+    let (site, world) = (Site::serve(&[]), World::browsing(json!({})));
+    let mut agent = world.client();
+    for more in [
+        json!({"headers": {"Host": "localhost"}}),
+        json!({"headers": {"X-HTTP-Method-Override": "DELETE"}}),
+        json!({"headers": {"X_HTTP_Method": "DELETE"}}),
+        json!({"headers": {"A": "b\r\nC: d"}}),
+        json!({"body": "x"}),
+    ] {
+        assert_ended(&agent.effect(http("GET", &site.url("/"), more)), "failed", "invalid_input");
+    }
+    assert_eq!(site.heard(), "");
+}
+
+#[test]
+fn a_proxy_in_the_environment_is_ignored_and_a_long_body_is_cut() {
+    let (proxy, site) = (Site::serve(&[]), Site::serve(&[("/", &"word ".repeat(400_000))]));
+    let mut world = World::browsing(json!({}));
+    world.env.extend(["ALL_PROXY", "http_proxy"].map(|name| (name, proxy.url("").into())));
+    let reply = world.client().output(http("GET", &site.url("/"), json!({})));
+    assert_eq!((&reply["truncated"], reply["body"].as_str().unwrap().len()), (&json!(true), 100_000));
+    assert_eq!(proxy.heard(), "");
+}
+
+#[test]
+fn a_secret_is_typed_at_a_prompt_and_a_bad_one_is_refused_without_being_quoted() {
+    let world = World::new();
+    let mut terminal = Terminal::open(&world, &["secret", "set", "local"]);
+    terminal.expect("Value", ": ");
+    terminal.type_line(SECRET);
+    assert_has(&terminal.ends_with(0), "saved");
+
+    for (args, value) in [
+        (&["secret", "set", "a b"][..], SECRET),
+        (&["secret", "set", "a", "--origin", "https://localhost/v1"][..], SECRET),
+        (&["secret", "set", "a", "--origin", "https://localhost", "--header", "Host"][..], SECRET),
+        (&["secret", "set", "a"][..], "tiny"),
+    ] {
+        let ran = world.feed(args, value);
+        assert!(
+            ran.code == 1 && ran.stderr.contains("invalid_input") && !ran.stderr.contains(value),
+            "{args:?}"
+        );
+    }
+    assert_eq!(world.run(&["secret", "list"]).stdout, "local  no origin\n");
+    assert_has(&world.run(&["secret", "remove", "a"]).stderr, "secret_not_found");
+}
