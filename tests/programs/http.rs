@@ -125,7 +125,9 @@ fn mcp_works_with_a_session_and_without_and_a_session_is_its_owners() {
         "mcp_session_not_found"
     );
     assert!(!world.has("b"));
-    assert_has(&server.rpc(&server.token, &session, write).event(), "verified_success");
+    assert_has(&server.rpc(&server.token, &session, write.clone()).event(), "verified_success");
+    let ended = [("Mcp-Session-Id", "00000000-0000-4000-8000-000000000000")];
+    assert_eq!(server.rpc(&server.token, &ended, write).json(404)["error"], "mcp_session_not_found");
     assert_eq!(world.text("b"), "x");
 
     // A token lasts as long as the process that offered it, and a port as long as its last token.

@@ -111,10 +111,12 @@ fn a_store_that_a_restore_replaces_is_set_aside_and_still_opens() {
 
 #[test]
 fn a_store_of_each_earlier_format_opens_whole() {
-    for store in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stores")).unwrap() {
+    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stores")).unwrap();
+    let paths = files.map(|file| file.unwrap().path());
+    for store in paths.filter(|path| path.extension().is_some_and(|it| it == "sqlite")) {
         let mut world = World::impatient();
         world.env.insert("MELRA_PAYLOAD_KEY", "A".repeat(43).into());
-        fs::copy(store.unwrap().path(), world.home.join("kernel.sqlite")).unwrap();
+        fs::copy(store, world.home.join("kernel.sqlite")).unwrap();
         let (audit, tasks) = (world.run(&["audit", "verify"]).json(), planned(&world));
         assert!(audit["valid"] == true && !tasks.is_empty(), "{audit}");
         for id in tasks {

@@ -81,6 +81,8 @@ pub enum Verb {
     Disconnect(crate::commands::connect::Options),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+    /// Check that an endpoint keeps the wire contract's promises, and report its level
+    Conformance(crate::commands::conformance::Options),
     /// Check the installation
     Doctor,
     /// Watch a scripted agent work in a throw-away folder

@@ -11,8 +11,8 @@ use std::process::ExitCode;
 use args::{Args, Audit, Demo, Policy, Verb};
 use clap::{CommandFactory, Parser, error::ErrorKind};
 use commands::{
-    approvals, audit, backup, completions, connect, demo, doctor, host, http, init, jail, secret, tasks,
-    work, workflow,
+    approvals, audit, backup, completions, conformance, connect, demo, doctor, host, http, init, jail,
+    secret, tasks, work, workflow,
 };
 use context::{Exit, say};
 use melra_adapters::sandbox;
@@ -71,6 +71,7 @@ fn run(args: Args) -> Result<Exit> {
         Some(Verb::Connect(options)) => connect::connect(&context()?, &options),
         Some(Verb::Disconnect(options)) => connect::disconnect(&context()?, &options),
         Some(Verb::Completions { shell }) => completions::completions(shell),
+        Some(Verb::Conformance(options)) => conformance::conformance(&options),
         Some(Verb::Doctor) => doctor::doctor(&context()?),
         Some(Verb::Demo { which: None }) => demo::demo(&context()?),
         Some(Verb::Demo { which: Some(Demo::DurableCore) }) => workflow::demo(&context()?),

@@ -2,12 +2,13 @@
 
 use std::{fmt, path::Path};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Time, bounded::Text, policy::anything, text::command_line};
 
 /// What an allowance covers.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Scope {
     /// File changes that can be undone, in a folder of the workspace; `.` is all of it.
@@ -48,13 +49,13 @@ impl fmt::Display for Scope {
 }
 
 /// An allowance written in a policy file.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct PolicyAllowance {
     pub id: Text<1, 200>,
     pub allow: Scope,
     /// A pattern for the client's name.
-    #[serde(default = "anything")]
+    #[serde(default = "anything::<200>")]
     pub client: Text<1, 200>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub valid_until: Option<Time>,

@@ -30,6 +30,7 @@ codes! {
     TooManyCalls = "too_many_calls", "Wait for some to finish.";
     InternalError = "internal_error", "This is a fault in MELRA; please report it.";
     DemoFailed = "demo_failed", "Run `melra doctor`.";
+    ConformanceUnanswered = "conformance_unanswered", "Check the command, or the URL and token; --timeout waits longer.";
     PolicyInvalid = "policy_invalid", "Nothing runs until the file is corrected; `melra doctor` checks it.";
     WorkspaceUnavailable = "workspace_unavailable", "Set MELRA_WORKSPACE to a folder that exists.";
     WorkspaceNotApproved = "workspace_not_approved", "Ask the person to approve it in the MELRA app, then call again.";

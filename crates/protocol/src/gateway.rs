@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, ops::Deref, str::FromStr};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -59,7 +60,7 @@ impl ServerId {
 }
 
 /// One entry of the policy's `mcpServers`. It has a `command` or a `url`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct McpServer {
     pub id: ServerId,
@@ -122,7 +123,7 @@ impl McpServer {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Entries")]
 pub struct McpServers(Entries);
 

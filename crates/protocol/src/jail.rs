@@ -1,5 +1,6 @@
 //! A jail's entry in the policy, and what a program inside one can count on.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::bounded::{List, PathText, Text};
@@ -15,7 +16,7 @@ pub const DOOR_PORT: u16 = 7456;
 pub const PROXY_PORT: u16 = 7455;
 
 /// What one program is given in its jail. A list that is absent is the built-in one for that program.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Jail {
     /// The program's file name.

@@ -11,6 +11,8 @@ use crate::{Code, Fault, Output, Result, limits};
 /// Sets an inner error's place apart from its message on the way out through serde.
 const PLACE: char = '\u{1f}';
 const LONGEST_MESSAGE: usize = 600;
+/// `serde_json` parses the string under this key as more JSON, which none of our checks has seen.
+const RAW_KEY: &str = "$serde_json::private::RawValue";
 
 /// Reads a JSON file as editors save it: UTF-8 or UTF-16, with or without a byte-order mark.
 pub fn file<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
@@ -60,17 +62,22 @@ pub fn input<T: DeserializeOwned>(arguments: Value) -> Result<T> {
     value(arguments).map_err(|cause| Fault::new(Code::InvalidInput, cause))
 }
 
-/// Refuses JSON text that is too long or too deep, before anything is built from it.
+/// Refuses JSON text that is too long or too deep, or hides more JSON, before anything is built from it.
 pub fn check_limits(json: &[u8]) -> Result<()> {
     if json.len() > limits::MESSAGE_BYTES {
         return Err(too_large());
     }
     let (mut depth, mut quoted, mut escaped) = (0usize, false, false);
-    for byte in json {
+    let mut last_string = 0..0;
+    for (at, byte) in json.iter().enumerate() {
         match (quoted, byte) {
             (true, _) if escaped => escaped = false,
             (true, b'\\') => escaped = true,
-            (_, b'"') => quoted = !quoted,
+            (false, b'"') => (quoted, last_string) = (true, at..at),
+            (true, b'"') => (quoted, last_string.end) = (false, at + 1),
+            (false, b':') if is_raw_key(&json[std::mem::take(&mut last_string)]) => {
+                return Err(Fault::new(Code::InvalidInput, format!("The key `{RAW_KEY}` is reserved")));
+            }
             (false, b'[' | b'{') => depth += 1,
             (false, b']' | b'}') => depth = depth.saturating_sub(1),
             _ => {}
@@ -83,6 +90,12 @@ pub fn check_limits(json: &[u8]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// An escape spells a character in at most six bytes.
+fn is_raw_key(quoted: &[u8]) -> bool {
+    (RAW_KEY.len()..=6 * RAW_KEY.len() + 2).contains(&quoted.len())
+        && serde_json::from_slice::<String>(quoted).is_ok_and(|key| key == RAW_KEY)
 }
 
 /// The refusal of a message over [`limits::MESSAGE_BYTES`].
@@ -203,6 +216,17 @@ mod tests {
         let request = json!({"goal": "g", "operation": {"kind": "file", "action": "read", "path": ""}});
         assert!(
             value::<Request>(request).unwrap_err().starts_with("at `operation.path`: expected 1 to 4096")
+        );
+    }
+
+    #[test]
+    fn json_cannot_hide_in_a_string() {
+        let hiding = json!({RAW_KEY: r#"{"mutations":"deny","mutations":"confirm"}"#}).to_string();
+        for text in [hiding.replace('$', "\\u0024"), hiding] {
+            assert!(file::<Policy>(text.as_bytes()).unwrap_err().contains("is reserved"), "{text}");
+        }
+        assert!(
+            file::<Policy>(json!({"version": RAW_KEY, "unhinged": false}).to_string().as_bytes()).is_ok()
         );
     }
 

@@ -1,5 +1,6 @@
 //! The policy file. It is strict: an unknown key or value is an error.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -33,7 +34,7 @@ words! {
     Popups { Block = "block", Allow = "allow" }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]
 pub struct Policy {
     pub version: Text<0, 64>,
@@ -98,7 +99,7 @@ impl Default for Policy {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]
 pub struct MemoryRetention {
     pub max_age_days: Int<0, 36_500>,
@@ -121,7 +122,7 @@ impl Default for MemoryRetention {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]
 pub struct Breaker {
     /// Faults in a row that open the breaker; 0 turns it off.
@@ -136,7 +137,7 @@ impl Default for Breaker {
 }
 
 /// What commands may reach beyond the workspace and the toolchains.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]
 pub struct SandboxPaths {
     pub read_paths: List<PathText, 0, 100>,
@@ -144,15 +145,15 @@ pub struct SandboxPaths {
 }
 
 /// With any grant present, only what a grant covers may run.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Grant {
     pub id: Text<1, 200>,
     pub capability: Text<1, 200>,
     pub effects: List<Effect, 1, 3>,
-    #[serde(default = "anything")]
+    #[serde(default = "anything::<4096>")]
     pub target: PathText,
-    #[serde(default = "anything")]
+    #[serde(default = "anything::<200>")]
     pub principal: Text<1, 200>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub valid_until: Option<Time>,

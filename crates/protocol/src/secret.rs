@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -41,15 +42,15 @@ pub struct ListedSecret {
 }
 
 /// A standing yes to HTTP requests that use one secret.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct CredentialRule {
     pub id: Text<1, 200>,
     pub credential: SecretName,
     pub methods: List<HttpMethod, 1, 7>,
-    #[serde(default = "anything")]
+    #[serde(default = "anything::<4096>")]
     pub path: PathText,
-    #[serde(default = "anything")]
+    #[serde(default = "anything::<200>")]
     pub client: Text<1, 200>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_uses: Option<Int<1, 1_000_000_000>>,

@@ -4,7 +4,12 @@
 
 use std::{env, fs, path::Path};
 
-use melra_protocol::work::{Contract, Envelope, Export, Handoff, Plan};
+use melra_protocol::{
+    policy::Policy,
+    request::Request,
+    work::{Contract, Envelope, Export, Handoff, Plan},
+    workflow::Definition,
+};
 use schemars::{Schema, schema_for};
 
 fn check(name: &str, schema: &Schema) {
@@ -21,6 +26,9 @@ fn check(name: &str, schema: &Schema) {
 
 #[test]
 fn the_published_schemas_are_current() {
+    check("request", &schema_for!(Request));
+    check("workflow", &schema_for!(Definition));
+    check("policy", &schema_for!(Policy));
     check("contract", &schema_for!(Contract));
     check("envelope", &schema_for!(Envelope));
     check("plan", &schema_for!(Plan));

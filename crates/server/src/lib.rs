@@ -6,7 +6,7 @@ pub mod environment;
 pub mod host;
 pub mod http;
 pub mod jail;
-mod lines;
+pub mod lines;
 mod login;
 pub mod mcp;
 pub mod socket;

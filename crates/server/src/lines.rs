@@ -3,16 +3,16 @@
 use std::io::{self, BufRead, Read};
 
 /// Bytes kept from each end of a line that is too long.
-const ENDS: usize = 512;
+pub const ENDS: usize = 512;
 
-pub(crate) enum Line {
+pub enum Line {
     Whole(Vec<u8>),
     /// Its first and last bytes, joined. The rest has been skipped.
     TooLong(Vec<u8>),
 }
 
-/// The next line, or none at the end of the stream.
-pub(crate) fn read(source: &mut impl BufRead, most: usize) -> io::Result<Option<Line>> {
+/// The next line, or none at the end of the stream. `most` is at least twice [`ENDS`].
+pub fn read(source: &mut impl BufRead, most: usize) -> io::Result<Option<Line>> {
     let mut line = Vec::new();
     if source.take(most as u64 + 1).read_until(b'\n', &mut line)? == 0 {
         return Ok(None);

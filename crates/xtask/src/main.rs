@@ -3,6 +3,7 @@
 
 mod bench;
 mod bundle;
+mod fuzz;
 mod packages;
 
 use std::{
@@ -16,9 +17,10 @@ use std::{
 
 type Outcome = Result<(), Box<dyn Error>>;
 
-const USAGE: &str = "usage: cargo xtask run | test | bench [row…] | bundle [--debug]
+const USAGE: &str = "usage: cargo xtask run | test | fuzz [SECONDS] | bench [row…] | bundle [--debug]
   run     build, start the app (or, with no display, a headless host) and run the demo
   test    run every check
+  fuzz    fuzz each parser, for 60 seconds unless told otherwise
   bench   measure a release build against its baselines
   bundle  make the Debian package, in target/bundle";
 
@@ -27,6 +29,8 @@ fn main() -> ExitCode {
     let outcome = match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["run"] => run(),
         ["test"] => test(),
+        ["fuzz"] => fuzz::fuzz("60"),
+        ["fuzz", seconds] => fuzz::fuzz(seconds),
         ["bench", ref rows @ ..] => bench::bench(rows),
         ["bundle"] => bundle::bundle(bundle::Profile::Release),
         ["bundle", "--debug"] => bundle::bundle(bundle::Profile::Debug),
@@ -89,6 +93,10 @@ fn test() -> Outcome {
     npm(&["run", "typecheck"])?;
     step(&mut cargo(&["clippy", "--locked", "--workspace", "--all-targets", "--", "--deny", "warnings"]))?;
     step(&mut cargo(&["test", "--locked", "--workspace", "--no-fail-fast"]))?;
+    let melra = env::current_exe()?.with_file_name("melra");
+    for script in ["sdk/typescript/check.sh", "sdk/python/check.sh"] {
+        step(Command::new(root().join(script)).arg(&melra))?;
+    }
     bundle::bundle(bundle::Profile::Debug)
 }
 

@@ -16,6 +16,7 @@ pub const DESKTOP: &[&str] = &[
     "libayatana-appindicator3-1",
 ];
 pub const BENCH: &[&str] = &["strace"];
+pub const FUZZ: &[&str] = &["g++"];
 pub const BUNDLE: &[&str] = &["dpkg-dev"];
 pub const TESTS: &[&str] = &[
     "xvfb",
@@ -34,6 +35,7 @@ pub const TESTS: &[&str] = &[
     "fonts-dejavu-core",
     "git",
     "python3-pytest",
+    "python3-venv",
     "webkit2gtk-driver",
     "chromium",
     "chromium-driver",

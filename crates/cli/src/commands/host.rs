@@ -6,6 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use melra_kernel::Home;
 use melra_protocol::{
     Code, Fault, Result,
     console::{HostKind, HostStatus},
@@ -72,7 +73,13 @@ pub fn status(context: &Context) -> Result<Exit> {
 }
 
 pub fn stop(context: &Context) -> Result<Exit> {
-    let (home, deadline) = (&context.home, Instant::now() + STOPPING);
+    let stopped = halt(&context.home)?;
+    print(&output! {"stopped": stopped.is_some(), "pid": stopped}, Exit::Success)
+}
+
+/// Stops a home's host, if there is one, and returns its pid when it has gone.
+pub fn halt(home: &Home) -> Result<Option<u32>> {
+    let deadline = Instant::now() + STOPPING;
     let mut stopped: Option<u32> = None;
     // A host holds its lock from before it listens until its process ends.
     while home.lock_host()?.is_none() {
@@ -85,7 +92,7 @@ pub fn stop(context: &Context) -> Result<Exit> {
             None => thread::sleep(Duration::from_millis(5)),
         }
     }
-    print(&output! {"stopped": stopped.is_some(), "pid": stopped}, Exit::Success)
+    Ok(stopped)
 }
 
 /// A client may start the next host at once, and that one's lock says nothing about this one.

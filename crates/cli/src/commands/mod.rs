@@ -2,6 +2,7 @@ pub mod approvals;
 pub mod audit;
 pub mod backup;
 pub mod completions;
+pub mod conformance;
 pub mod connect;
 pub mod demo;
 pub mod doctor;

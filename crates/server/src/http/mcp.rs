@@ -9,7 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use melra_kernel::{Agent, Caller, gate::Gate};
-use melra_protocol::{Code, Digest, Fault, Result, gateway::Offered, limits, parse, settings::Client};
+use melra_protocol::{Code, Digest, Fault, Id, Result, gateway::Offered, limits, parse, settings::Client};
 use parking_lot::Mutex;
 use rmcp::transport::streamable_http_server::{
     SessionManager, StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
@@ -59,7 +59,11 @@ impl Endpoint {
         let (session, closes) = (session_of(&parts.headers), parts.method == Method::DELETE);
         match session.as_ref().map(|id| self.owners.lock().get(id).map(|(owner, _)| *owner)) {
             Some(None) => {
-                return Err(refuse(StatusCode::BAD_REQUEST, "mcp_session_not_found", "Initialize again."));
+                // 404 is how MCP tells a client that its session has ended. Any UUID may have been one, of
+                // this host or of the last.
+                let ended = session.as_ref().is_some_and(|id| id.parse::<Id>().is_ok());
+                let status = if ended { StatusCode::NOT_FOUND } else { StatusCode::BAD_REQUEST };
+                return Err(refuse(status, "mcp_session_not_found", "Initialize again."));
             }
             Some(Some(owner)) if owner != identity => {
                 return Err(refuse(

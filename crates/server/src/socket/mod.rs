@@ -35,7 +35,7 @@ pub enum Role {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Frame {
+pub enum Frame {
     Hello {
         version: String,
         role: Role,
@@ -51,7 +51,7 @@ pub(crate) enum Frame {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Reply {
+pub struct Reply {
     pub id: u64,
     pub result: Result<Value>,
 }

@@ -1,0 +1,13 @@
+export { Melra, type HttpOptions, type StdioOptions } from "./client.js";
+export type { CallOptions } from "./call.js";
+export { MelraError } from "./error.js";
+export type { Tasks } from "./tasks.js";
+export { waitForPerson, type WaitOptions } from "./wait.js";
+export type { Lease, Work } from "./work.js";
+export type { Workflows } from "./workflows.js";
+
+export type * from "./types/operations.js";
+export type * from "./types/requests.js";
+export type * from "./types/tasks.js";
+export type * from "./types/work.js";
+export type * from "./types/workflows.js";

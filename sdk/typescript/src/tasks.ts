@@ -1,0 +1,56 @@
+import type { Client } from "@modelcontextprotocol/sdk/client/index.js";
+
+import { call, type CallOptions } from "./call.js";
+import type { Approval, TaskRequest } from "./types/requests.js";
+import type { Execution, Proof, Task } from "./types/tasks.js";
+import { waitForPerson, type WaitOptions } from "./wait.js";
+
+/** Single effects. */
+export class Tasks {
+  readonly #client: Client;
+
+  constructor(client: Client) {
+    this.#client = client;
+  }
+
+  /** Plans a request and executes it, waiting for the person if it needs them. */
+  async run(request: TaskRequest, options: WaitOptions<Execution> = {}): Promise<Execution> {
+    const { id } = await this.plan(request);
+    return waitForPerson((each) => this.execute(id, each), options);
+  }
+
+  /** Checks a request against the policy, and records it. Nothing runs. */
+  plan(request: TaskRequest): Promise<Task> {
+    return call(this.#client, "melra_plan", request);
+  }
+
+  /** Runs a planned task. If the person does not answer within `approvalWaitMs`, the result has `next`. */
+  execute(taskId: string, options: CallOptions & { approval?: Approval } = {}): Promise<Execution> {
+    const approval = options.approval && answer(options.approval);
+    return call(this.#client, "melra_execute", { taskId, approval }, options.signal);
+  }
+
+  get(taskId: string): Promise<Task> {
+    return call(this.#client, "melra_task_status", { taskId });
+  }
+
+  /** Withdraws a pending task, or signals a running one to stop. */
+  cancel(taskId: string): Promise<Task> {
+    return call(this.#client, "melra_task_cancel", { taskId });
+  }
+
+  /** A task's receipts and certificate. An unknown task has none. */
+  receipts(taskId: string): Promise<Proof> {
+    return call(this.#client, "melra_receipt", { taskId });
+  }
+
+  /** One receipt, with its task's certificate. */
+  receipt(receiptId: string): Promise<Proof> {
+    return call(this.#client, "melra_receipt", { receiptId });
+  }
+}
+
+/** A challenge passes for an `Approval`, but the host refuses its other fields. */
+export function answer({ approvalId, phrase }: Approval): Approval {
+  return { approvalId, phrase };
+}
