@@ -380,6 +380,7 @@ fn a_secret_is_typed_at_a_prompt_and_a_bad_one_is_refused_without_being_quoted()
         (&["secret", "set", "a b"][..], SECRET),
         (&["secret", "set", "a", "--origin", "https://localhost/v1"][..], SECRET),
         (&["secret", "set", "a", "--origin", "https://localhost", "--header", "Host"][..], SECRET),
+        (&["secret", "set", "a", "--origin", "https://localhost"][..], "Bearer plum-orchard"),
         (&["secret", "set", "a"][..], "tiny"),
     ] {
         let ran = world.feed(args, value);
@@ -390,4 +391,64 @@ fn a_secret_is_typed_at_a_prompt_and_a_bad_one_is_refused_without_being_quoted()
     }
     assert_eq!(world.run(&["secret", "list"]).stdout, "local  no origin\n");
     assert_has(&world.run(&["secret", "remove", "a"]).stderr, "secret_not_found");
+}
+
+/// Starts an HTTPS server for 127.0.0.1, with a certificate from the authority in `ca.pem`. Returns its URL.
+fn serve_tls(world: &World) -> (Companion, String) {
+    let make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
+    for what in [
+        "-keyout ca.key -out ca.pem -subj /CN=authority",
+        "-keyout key.pem -out cert.pem -subj /CN=shop -CA ca.pem -CAkey ca.key \
+            -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1",
+    ] {
+        output_of(world.tool("openssl").args(make.split(' ')).args(what.split(' ')));
+    }
+    let (script, port) = (include_str!("support/tls_server.py"), free_port());
+    let server = Companion::start(world.tool("python3").args(["-c", script]).arg(port.to_string()));
+    wait_until("the server", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+    (server, format!("https://127.0.0.1:{port}"))
+}
+
+#[test]
+fn a_secret_goes_over_tls_only_to_a_server_that_the_host_trusts_under_that_name() {
+    let world = World::browsing(json!({}));
+    let (_server, url) = serve_tls(&world);
+    let _host = Companion::start(world.command(&["host"]).env("SSL_CERT_FILE", world.path("ca.pem")));
+    wait_until("the host", || world.run(&["status"]).code == 0);
+    let post = |origin: &str| {
+        assert_eq!(world.feed(&["secret", "set", "pay", "--origin", origin], SECRET).code, 0);
+        world.client().effect(http("POST", origin, paying()))
+    };
+
+    assert_ended(&post(&url.replace("127.0.0.1", "localhost")), "failed", "http_failed");
+    assert!(!world.has("heard.txt"));
+    let made = post(&url);
+    assert_verified(&made);
+    assert_eq!(made["output"]["body"], "made");
+    assert_eq!(world.text("heard.txt"), format!("Bearer {SECRET}\n"));
+}
+
+#[test]
+fn an_unknown_authority_is_refused_though_the_client_that_started_the_host_names_it() {
+    for (variable, place) in [("SSL_CERT_FILE", "roots/ca.pem"), ("SSL_CERT_DIR", "roots")] {
+        let world = World::browsing(json!({}));
+        let (_server, url) = serve_tls(&world);
+        world.put("roots/ca.pem", world.text("ca.pem"));
+        let mut serve = world.command(&["serve"]);
+        serve.env(variable, world.path(place));
+        let mut agent = Client::start(serve, "test client");
+        assert_ended(&agent.effect(http("POST", &url, json!({}))), "failed", "http_failed");
+        assert!(!world.has("heard.txt"), "{variable}");
+    }
+}
+
+#[test]
+fn a_file_that_was_read_without_its_secret_is_not_written_back_so() {
+    let world = Shop::open().customer(json!({"approvalChannel": "client"}));
+    let (mut agent, saved) = (world.client(), format!("key {SECRET}\nport 1\n"));
+    world.put("settings.txt", &saved);
+    let changed = agent.output(read("settings.txt"))["content"].as_str().unwrap().replace('1', "2");
+    assert_ended(&agent.effect(write("settings.txt", &changed)), "failed", "invalid_input");
+    assert_eq!(world.text("settings.txt"), saved);
+    assert_verified(&agent.effect(write("example.txt", &changed)));
 }

@@ -422,3 +422,79 @@ fn memory_is_searched_exported_and_deleted() {
     let exported = save_as(&login, "memory.jsonl");
     assert!(exported.contains("four spaces") && !exported.contains("ticket"), "{exported}");
 }
+
+#[test]
+fn a_secret_is_saved_listed_used_and_removed_and_its_value_is_never_shown() {
+    let (site, value) = (Site::serve(&[]), "plum-orchard-lantern");
+    let rule = json!({"id": "r", "credential": "pay", "methods": ["GET"]});
+    let (page, login) = app(World::new().under(json!({"credentialRules": [rule]})));
+    let (world, get) = (&login.world, json!({"url": site.url("/"), "credential": "pay"}));
+    page.click("Access");
+    page.see(&["Save an API key here"]);
+    page.fill("Secret name", "pay");
+    page.fill("Origin", &site.url("/v1"));
+    page.fill("Header", "X-Api-Key");
+    page.fill("Secret value", value);
+    page.click("Save secret");
+    page.see(&["An origin is a scheme"]);
+    page.fill("Origin", &site.url(""));
+    page.click("Save secret");
+    page.see(&["Sent to", "X-Api-Key"]);
+    page.review("secrets");
+    let held =
+        "return document.body.innerHTML + [...document.querySelectorAll('input')].map((it) => it.value)";
+    assert!(!page.script(held).as_str().unwrap().contains(value));
+    assert_eq!(files_containing(&world.home, value), [""; 0]);
+
+    let mut client = world.client();
+    assert_eq!(client.call("http_request", get.clone())["status"], "verified_success");
+    assert_has(&site.heard(), &format!("x-api-key: {value}\r\n"));
+    page.click("Remove secret: pay");
+    page.see(&["Save an API key here"]);
+    assert_eq!(client.call("http_request", get)["error"], "secret_not_found");
+}
+
+#[test]
+fn the_policy_form_saves_a_credential_rule_a_jail_and_a_server_once_the_person_agrees() {
+    let (page, login) = app(World::new().under(json!({})));
+    let world = &login.world;
+    page.click("Policy");
+    page.click("Add rule");
+    page.fill("Rule 1 secret", "pay");
+    page.fill("Rule 1 path", "/refunds");
+    page.fill("Rule 1 uses", "5");
+    page.click("POST");
+    page.see(&["GET or POST /refunds with the secret pay, up to 5 times"]);
+    page.review("policy-rules");
+
+    page.click("Add jail");
+    page.fill("Jail 1 program", "codex");
+    page.fill("Jail 1 hosts", "https://a.test");
+    page.see(&["jails[0].hosts[0]"]);
+    page.fill("Jail 1 hosts", "a.test");
+    // A list that is emptied with the Backspace key is saved as empty, and so is not the built-in one.
+    page.fill("Jail 1 variables", "X\u{e003}");
+    page.see(&["In its jail, codex reaches a.test"]);
+    page.review("policy-jails");
+
+    page.click("Add server");
+    page.see(&["needs either"]);
+    page.fill("Server 1 program", "<marquee>");
+    page.fill("Server 1 secret variables", "TOKEN=pay");
+    page.pick("Server 1 network", "On");
+    page.see(&["server-1 reaches the network"]);
+    page.review("policy-servers");
+
+    page.click("Save policy");
+    login.see(PROMPT, &["with the secret pay", "codex reaches a.test", "has the secret pay in TOKEN"]);
+    assert_eq!(policy(world), json!({}));
+    login.agree("loosen");
+    let expected = json!({
+        "credentialRules": [
+            {"id": "rule-1", "credential": "pay", "methods": ["GET", "POST"], "path": "/refunds", "maxUses": 5},
+        ],
+        "jails": [{"id": "codex", "hosts": ["a.test"], "variables": []}],
+        "mcpServers": [{"id": "server-1", "command": "<marquee>", "secrets": {"TOKEN": "pay"}, "network": true}],
+    });
+    wait_until("the saving", || policy(world) == expected);
+}

@@ -175,6 +175,22 @@ fn a_shim_with_only_home_and_path_starts_the_app_which_asks_about_the_workspace(
 }
 
 #[test]
+fn a_no_to_a_workspace_between_two_calls_is_heard_and_opens_no_new_prompt() {
+    let mut login = Login::start(World::impatient(), true);
+    login.launch_app("ready");
+    let mut serve = login.world.command(&["serve"]);
+    serve.env("MELRA_WORKSPACE", login.world.root.join("tmp"));
+    let mut client = Client::start(serve, "test client");
+    let mut ask = || client.assert_refused("list_files", json!({}), "workspace_not_approved");
+    assert_has(&ask(), "has yet to let");
+    login.see(PROMPT, &["work in this folder"]);
+    login.press(PROMPT, "Escape");
+    login.await_no_prompt();
+    assert_has(&ask(), "did not let");
+    assert_eq!(login.world.status()["pending"], 0);
+}
+
+#[test]
 fn without_the_tray_library_the_app_runs_and_opens_its_console() {
     let mut login = Login::start(World::new(), true);
     let libraries = output_of(login.world.tool("/sbin/ldconfig").arg("-p"));

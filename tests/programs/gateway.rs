@@ -399,3 +399,37 @@ fn the_desktop_shows_a_workspaces_servers_and_starts_none_before_the_person_agre
     login.agree("trust");
     assert!(await_tools(&mut client)["s__echo"].is_object());
 }
+
+#[test]
+fn a_server_that_cannot_start_names_what_its_entry_lacks() {
+    let world = World::new();
+    let apart = world.root.join("apart/server");
+    world.script(&apart, "true");
+    let mut client = world.client();
+    for (entry, cause) in [
+        (json!({"id": "s", "command": apart}), "the entry's `readPaths`"),
+        (json!({"id": "s", "command": "true", "readPaths": ["gone"]}), "gone' cannot be opened"),
+    ] {
+        list_servers(&world, json!([entry]));
+        let answer = client.call("s__any", json!({}));
+        assert_says(&answer, "failed", cause);
+        assert_has(&answer["error"], "mcp_server_unavailable");
+    }
+}
+
+#[test]
+fn the_client_is_told_when_a_slow_servers_tools_arrive() {
+    let world = World::new();
+    offer(&world, json!({"echo": ""}));
+    let held_back = r#"until test -e "$0.go"; do sleep 0.1; done; exec python3 "$0""#;
+    let entry = json!({"command": "sh", "args": ["-c", held_back, script(&world)]});
+    list_servers(&world, json!([scripted(&world, entry)]));
+    let mut client = world.client();
+    assert_eq!(listed(&mut client), json!({}));
+    // A notification is a message with no id.
+    assert!(!client.has_reply(&Value::Null));
+
+    fs::write(script(&world) + ".go", "").unwrap();
+    assert_eq!(client.reply_to(&Value::Null)["method"], "notifications/tools/list_changed");
+    assert!(listed(&mut client)["s__echo"].is_object());
+}

@@ -189,7 +189,18 @@ fn a_runs_stream_resumes_after_the_last_event_seen_and_follows_new_ones() {
         assert_eq!(next("data: ").parse::<Value>().unwrap(), *event);
     }
     assert_eq!(server.get(&format!("{path}/events?after=2")).json(200)["events"], advanced["events"]);
-    assert_eq!(server.get("/api/workflows/x/stream").json(404)["error"], "workflow_not_found");
+}
+
+#[test]
+fn a_path_that_is_no_id_and_a_wrong_method_get_our_own_errors() {
+    let world = World::new();
+    let server = Server::start(&world, &[]);
+    for (kind, parts) in [("task", &["", "/receipts"][..]), ("workflow", &["", "/events", "/stream"])] {
+        for path in parts.iter().flat_map(|part| ["x", "%ff"].map(|id| format!("/api/{kind}s/{id}{part}"))) {
+            assert_eq!(server.get(&path).json(404)["error"], format!("{kind}_not_found"), "{path}");
+        }
+    }
+    assert_eq!(server.get("/oauth/token").json(405)["error"], "method_not_allowed");
 }
 
 #[test]

@@ -271,3 +271,31 @@ fn it_does_not_start_without_bubblewrap_or_with_a_config_path_that_leads_out() {
         assert_fails(&world(json!({"configPaths": paths}), json!({})), "true", why);
     }
 }
+
+#[test]
+fn a_credential_rule_holds_in_a_jail_only_if_it_names_the_jail() {
+    let site = Site::serve(&[]);
+    let rules = json!([
+        {"id": "anyone", "credential": "pay", "methods": ["GET"], "path": "/free"},
+        {"id": "jailed", "credential": "pay", "methods": ["GET"], "path": "/cell", "client": "jail:*"},
+    ]);
+    let world = world(json!({}), json!({"credentialRules": rules}));
+    assert_eq!(world.feed(&["secret", "set", "pay", "--origin", &site.url("/")], "plum-orchard").code, 0);
+    let status = |client: &mut Client, path: &str| {
+        client.call("http_request", json!({"url": site.url(path), "credential": "pay"}))["status"].take()
+    };
+    let mut inside = shim(&world, "");
+    assert_eq!(status(&mut inside, "/free"), "approval_required");
+    assert_eq!(site.heard(), "");
+    assert_eq!(status(&mut inside, "/cell"), "verified_success");
+    assert_eq!(status(&mut world.client(), "/free"), "verified_success");
+}
+
+#[test]
+fn it_does_not_start_where_the_workspace_would_show_the_whole_home() {
+    let mut world = world(json!({"configPaths": []}), json!({}));
+    for folder in [world.user.clone(), world.root.clone()] {
+        world.workspace = folder;
+        assert_fails(&world, "true", "takes in your whole home folder");
+    }
+}

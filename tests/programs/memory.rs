@@ -350,6 +350,38 @@ fn the_person_pages_searches_deletes_exports_and_imports() {
 }
 
 #[test]
+fn an_import_reads_the_same_however_it_was_saved_and_one_with_a_mistake_adds_nothing() {
+    let world = World::new();
+    let (operator, path) = (as_the_person(&world), world.root.join("memory.jsonl"));
+    let import = |bytes: Vec<u8>| {
+        fs::write(&path, bytes).unwrap();
+        operator.import_memory(&path)
+    };
+    let line = |workspace: Value, confidence: u8| {
+        let record = json!({
+            "id": Id::fresh(), "scope": "workspace", "key": "k", "value": "Café", "source": "",
+            "confidence": confidence, "tags": [], "createdAt": PAST, "updatedAt": PAST,
+        });
+        format!("{}\n", json!({"workspace": workspace, "record": record}))
+    };
+    let good = || line(json!(world.workspace), 1);
+
+    // More good lines than are stored at a time.
+    let many: String = (0..5000).map(|_| good()).collect();
+    for (bad, place) in
+        [(line(json!(world.workspace), 80), "`record.confidence`"), (line(json!("."), 1), "`workspace`")]
+    {
+        let refusal = import(format!("{many}{bad}").into_bytes()).unwrap_err();
+        assert_has(&refusal, &format!("line 5001 is not a record (at {place}"));
+    }
+    assert!(operator.memory_shelves().unwrap().is_empty());
+
+    let edited = || format!("\u{feff}{} \n{}\n", good(), good()).replace('\n', "\r\n");
+    assert_eq!(import(edited().into_bytes()).unwrap(), 2);
+    assert_eq!(import(edited().encode_utf16().flat_map(u16::to_le_bytes).collect()).unwrap(), 2);
+}
+
+#[test]
 fn the_oldest_of_a_hundred_thousand_memories_is_found_by_its_common_words() {
     let world = with_known_key(World::new());
     let (workspace, export) = (json!(world.workspace).to_string(), world.root.join("memory.jsonl"));

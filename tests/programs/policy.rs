@@ -236,3 +236,22 @@ fn unhinged_mode_lifts_confinement_but_keeps_receipts_and_our_own_files() {
     assert_ended(&run(read("../.melra/payload.key")).json(), "failed", "path_protected");
     assert_eq!(world.run(&["doctor", "--unhinged"]).check("guardrails")["status"], "warn");
 }
+
+#[test]
+fn an_entry_that_could_never_take_effect_is_named_with_its_place() {
+    let world = World::new();
+    let rule = |path: &str| json!([{"id": "r", "credential": "pay", "methods": ["GET"], "path": path}]);
+    for (key, entries, field) in [
+        ("credentialRules", rule("https://a.test/orders/*"), "path"),
+        ("credentialRules", rule("/orders?id=*"), "path"),
+        ("mcpServers", json!([{"id": "a", "url": "http://me:pw@localhost/mcp"}]), "url"),
+        ("jails", json!([{"id": "/usr/bin/agent"}]), "id"),
+        ("jails", json!([{"id": "agent", "hosts": ["a.test", "https://b.test"]}]), "hosts[1]"),
+        ("jails", json!([{"id": "agent", "variables": ["KEY=value"]}]), "variables[0]"),
+    ] {
+        world.set_policy(json!({key: entries}).to_string());
+        let check = world.run(&["doctor"]).check("policy");
+        assert_eq!(check["status"], "fail", "{check}");
+        assert_has(&check, &format!("at `{key}[0].{field}`"));
+    }
+}

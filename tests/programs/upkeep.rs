@@ -38,7 +38,8 @@ fn a_backup_restored_into_an_empty_home_and_keychain_opens_every_task_and_grants
     let file = world.root.join("store.backup").display().to_string();
     assert_has(&world.feed(&["backup", &file], "short\n").stderr, "at least 8");
     assert_has(&world.feed(&["backup", "a.txt"], PASSPHRASE).stderr, "not a backup");
-    assert_eq!(world.feed(&["backup", &file], PASSPHRASE).code, 0);
+    assert_eq!([(); 2].map(|()| world.feed(&["backup", &file], PASSPHRASE).code), [0, 0]);
+    assert_has(&world.feed(&["backup", &file], "another horse\n").stderr, "under this passphrase");
     assert_eq!(files_containing(&world.root, "file.write"), [""; 0]);
 
     let mut new = Login::bare(World::impatient());

@@ -4,7 +4,7 @@ use std::{fs, process::Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::{Terminal, World, assert_has, definition, wait_until, with};
+use crate::support::{Client, Terminal, World, assert_has, definition, wait_until, with};
 
 /// What a ledger command that must succeed prints.
 #[track_caller]
@@ -230,6 +230,74 @@ fn only_a_person_accepts_what_no_command_checks_and_only_as_they_saw_it() {
     let shown = show(&world, &item);
     let receipt = shown["receipts"].as_array().unwrap().last().unwrap();
     assert!(shown["state"] == "verified" && receipt["strength"] == "attested", "{shown}");
+}
+
+#[test]
+fn a_no_to_a_contract_between_two_calls_is_heard_once_by_each_who_asked() {
+    let mut world = World::impatient();
+    world.env.insert("MELRA_TOOLS", "work".into());
+    let (mut first, mut second) = (world.client(), Client::start(world.command(&["serve"]), "another"));
+    let item = text(&first.call("relay_create_work", json!({"contract": contract("")}))["id"]);
+    let ask = |client: &mut Client| client.call("relay_request_approval", json!({"workId": item}));
+    let refuse = || {
+        let mut terminal = Terminal::open(&world, &["work", "request-approval", &item]);
+        terminal.phrase();
+        terminal.type_line("no, too wide");
+        terminal.ends_with(0);
+    };
+    assert!(ask(&mut first)["next"].is_string() && ask(&mut second)["next"].is_string());
+    refuse();
+    for client in [&mut first, &mut second] {
+        let heard = ask(client);
+        assert!(heard["next"].is_null() && heard["awaitsApproval"] == true, "{heard}");
+        assert_has(&heard["reason"], "too wide");
+    }
+    assert_eq!(world.status()["pending"], 0);
+
+    // The agent may ask again, and the person may think again before it has heard.
+    assert!(ask(&mut first)["next"].is_string());
+    refuse();
+    approve(&world, &item);
+    let heard = ask(&mut first);
+    assert!(heard["approved"] == true && heard["reason"].is_null(), "{heard}");
+}
+
+#[test]
+fn a_repeated_verify_records_nothing_new_and_hears_a_no_and_a_rejection() {
+    let mut world = World::impatient();
+    world.env.insert("MELRA_TOOLS", "work".into());
+    let (item, mut client) = (bare(&world, &[]), world.client());
+    let token = claim(&world, &item);
+    let mut verify = || client.call("relay_verify_work", json!({"workId": item, "token": token}));
+    let (first, events) = (verify(), cli(&world, &["work", "events", &item]));
+    assert!(first["next"].is_string(), "{first}");
+    assert_eq!((verify(), cli(&world, &["work", "events", &item])), (first, events));
+
+    world.run(&["approve", "--deny-all"]);
+    let heard = verify();
+    assert!(heard["next"].is_null() && heard["reason"] == "The person said no", "{heard}");
+
+    assert!(verify()["next"].is_string());
+    review(&world, &item, false);
+    let heard = verify();
+    assert!(heard["verdict"] == "failed" && heard["state"] == "claimed", "{heard}");
+    assert_eq!(world.status()["pending"], 0);
+    world.put("mended.txt", "");
+    assert!(verify()["next"].is_string());
+}
+
+#[test]
+fn a_note_may_start_with_a_dash() {
+    let world = World::impatient();
+    let item = bare(&world, &[]);
+    let (summary, next) = (["--summary", "- Parsed it"], ["--next", "--force it"]);
+    cli(&world, &[&["work", "checkpoint", &item, "--agent", "alpha"][..], &summary, &next].concat());
+    cli(&world, &["work", "decision", &item, "--text", "-O2 is enough", "--agent", "alpha"]);
+    let notes = show(&world, &item)["notes"].take();
+    assert_eq!(
+        json!([notes[0]["text"], notes[0]["next"], notes[1]["text"]]),
+        json!(["- Parsed it", ["--force it"], "-O2 is enough"])
+    );
 }
 
 #[test]

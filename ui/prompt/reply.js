@@ -40,8 +40,8 @@ export function showReply(question) {
   const { kind, phrase, choices, risk } = open.question;
   slot.replaceChildren(open.options.element);
   entry.hidden = kind === "input" && choices.length > 0;
-  // Only an effect has an agent to pass a note to. The field keeps its place, so the buttons keep theirs.
-  note.style.visibility = kind === "effect" ? "" : "hidden";
+  // Only these have an agent to pass a note to. The field keeps its place, so the buttons keep theirs.
+  note.style.visibility = ["effect", "contract", "review"].includes(kind) ? "" : "hidden";
   entry.classList.toggle("free", kind === "input");
   if (kind === "input") label.replaceChildren("Your answer");
   else label.replaceChildren("Type ", el("strong", "phrase", phrase));

@@ -35,6 +35,9 @@ pub fn admit(secret: NewSecret) -> Result<NewSecret> {
     if header.as_deref().is_some_and(|header| origin.is_none() || !http::may_set(header)) {
         return refuse("A secret's header needs an origin, and a name such as X-Api-Key");
     }
+    if origin.is_some() && header.is_none() && value.to_ascii_lowercase().starts_with("bearer ") {
+        return refuse("Give the token alone, since MELRA puts the word Bearer before it");
+    }
     Ok(NewSecret { origin: origin.as_deref().map(bare_origin).transpose()?, name, header, value })
 }
 

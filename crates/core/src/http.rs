@@ -89,7 +89,8 @@ pub fn probing(asked: &HttpOperation, probe: &Probe) -> HttpOperation {
 pub(crate) fn holds(probe: &Probe, reply: &Output) -> bool {
     let status = reply.get("status").and_then(Value::as_i64).unwrap_or_default();
     let body = reply.get("body").and_then(Value::as_str).unwrap_or_default();
-    let parsed = output! {"body": serde_json::from_str::<Value>(body).unwrap_or_default()};
+    let json = body.trim_start_matches('\u{feff}');
+    let parsed = output! {"body": serde_json::from_str::<Value>(json).unwrap_or_default()};
     probe.status.map_or((200..300).contains(&status), |wanted| wanted.get() == status)
         && probe.text.as_deref().is_none_or(|text| body.contains(text))
         && probe.values.iter().flatten().all(|(path, wanted)| {
@@ -132,6 +133,12 @@ mod tests {
             assert_eq!(holds(&from_value(fields.clone()).unwrap(), &reply), expected, "{fields}");
         }
         assert!(!holds(&from_value(json!({"url": "https://a.test"})).unwrap(), &output! {"status": 302}));
+    }
+
+    #[test]
+    fn a_probe_reads_json_that_has_a_byte_order_mark() {
+        let probe: Probe = from_value(json!({"url": "https://a.test", "values": {"a": 1}})).unwrap();
+        assert!(holds(&probe, &output! {"status": 200, "body": "\u{feff}{\"a\": 1}"}));
     }
 
     #[test]

@@ -71,11 +71,13 @@ impl Terms {
 }
 
 /// The policy as it holds for a jailed client. It cannot approve for itself, its workspace is the one
-/// that it started in, and only the allowances that name a jail are its own.
+/// that it started in, and only the allowances and credential rules that name a jail are its own.
 pub fn narrowed(policy: Policy) -> Policy {
     let allowances = policy.allowances.iter().filter(|rule| rule.client.starts_with(PREFIX)).cloned();
-    let allowances = List::fitted(allowances);
-    Policy { allowances, approval_channel: ApprovalChannel::Human, workspace_root: None, ..policy }
+    let rules = policy.credential_rules.iter().filter(|rule| rule.client.starts_with(PREFIX)).cloned();
+    let (allowances, credential_rules) = (List::fitted(allowances), List::fitted(rules));
+    let approval_channel = ApprovalChannel::Human;
+    Policy { allowances, credential_rules, approval_channel, workspace_root: None, ..policy }
 }
 
 /// Each way in which `new` gives a jail more. Taking an entry out can, by bringing the built-in one back.

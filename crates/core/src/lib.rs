@@ -20,6 +20,7 @@ pub mod jail;
 pub mod memory;
 mod pattern;
 pub mod policy;
+pub mod policy_file;
 pub mod redact;
 pub mod scrub;
 pub mod task;

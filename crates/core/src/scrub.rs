@@ -9,15 +9,22 @@ use serde_json::Value;
 
 use crate::credential::VALUE_BYTES;
 
-const MARK: &str = "[REDACTED_SECRET]";
+/// What stands where a secret was.
+pub const MARK: &str = "[REDACTED_SECRET]";
+
+/// How often one character may have been escaped, as in a URL within a URL or JSON within JSON.
+const DEPTH: usize = 3;
+/// Characters in the number of an HTML escape, with its `x` and any leading zeros.
+const DIGITS: usize = 7;
 
 /// How JSON, HTML and forms write a character, apart from by its number.
-const ESCAPES: [(&[u8], u8); 8] = [
+const ESCAPES: [(&[u8], u8); 9] = [
     (b"\\/", b'/'),
     (b"\\\"", b'"'),
     (b"\\\\", b'\\'),
     (b"&amp;", b'&'),
     (b"&quot;", b'"'),
+    (b"&apos;", b'\''),
     (b"&lt;", b'<'),
     (b"&gt;", b'>'),
     (b"+", b' '),
@@ -85,7 +92,7 @@ impl Scrubber {
         let longest = |first: u8| {
             self.forms.get(usize::from(first))?.iter().filter_map(|form| span(form.as_bytes(), text)).max()
         };
-        longest(*text.first()?).max(escaped(text).and_then(|(first, _)| longest(first)))
+        longest(*text.first()?).max(escapes(text).filter_map(|(first, _)| longest(first)).max())
     }
 }
 
@@ -106,28 +113,43 @@ fn span(form: &[u8], text: &[u8]) -> Option<usize> {
     if text.starts_with(form) {
         return Some(form.len());
     }
-    form.iter().try_fold(0, |at: usize, wanted| match escaped(&text[at..]) {
-        Some((byte, length)) if byte == *wanted => Some(at + length),
-        _ => (text.get(at) == Some(wanted)).then_some(at + 1),
+    form.iter().try_fold(0, |at: usize, wanted| match escapes(&text[at..]).find(|(byte, _)| byte == wanted) {
+        Some((_, length)) => Some(at + length),
+        None => (text.get(at) == Some(wanted)).then_some(at + 1),
     })
 }
 
-/// The character of the escape that `text` starts with, and that escape's length.
-fn escaped(text: &[u8]) -> Option<(u8, usize)> {
-    let number = |high: &u8, low: &u8| {
-        u8::try_from(char::from(*high).to_digit(16)? * 16 + char::from(*low).to_digit(16)?).ok()
-    };
-    match text {
-        [b'%', high, low, ..] => Some((number(high, low)?, 3)),
-        [b'\\', b'u', b'0', b'0', high, low, ..] | [b'&', b'#', b'x', high, low, b';', ..] => {
-            Some((number(high, low)?, 6))
+/// Each character that `text` may start with an escape of, and that escape's length. `%252F` is `%` or `/`.
+fn escapes(text: &[u8]) -> impl Iterator<Item = (u8, usize)> {
+    let deeper =
+        move |&(mark, at): &(u8, usize)| escaped(mark, &text[at..]).map(|(byte, length)| (byte, at + length));
+    std::iter::successors(text.first().and_then(|first| deeper(&(*first, 1))), deeper).take(DEPTH)
+}
+
+/// The character of the escape that `mark` opens, and how much of `rest` belongs to that escape.
+fn escaped(mark: u8, rest: &[u8]) -> Option<(u8, usize)> {
+    match (mark, rest) {
+        (b'%', _) => Some((number(rest.get(..2)?, 16)?, 2)),
+        (b'\\', [b'u', digits @ ..]) => Some((number(digits.get(..4)?, 16)?, 5)),
+        (b'&', [b'#', digits @ ..]) => {
+            let end = digits.iter().take(DIGITS + 1).position(|byte| *byte == b';')?;
+            let byte = match &digits[..end] {
+                [b'x' | b'X', hexadecimal @ ..] => number(hexadecimal, 16),
+                decimal => number(decimal, 10),
+            };
+            Some((byte?, end + 2))
         }
-        [b'\\' | b'&' | b'+', ..] => {
-            let found = ESCAPES.iter().find(|(escape, _)| text.starts_with(escape));
-            found.map(|(escape, byte)| (*byte, escape.len()))
+        (b'\\' | b'&' | b'+', _) => {
+            let found =
+                ESCAPES.iter().find(|(escape, _)| escape[0] == mark && rest.starts_with(&escape[1..]));
+            found.map(|(escape, byte)| (*byte, escape.len() - 1))
         }
         _ => None,
     }
+}
+
+fn number(digits: &[u8], radix: u32) -> Option<u8> {
+    u8::from_str_radix(std::str::from_utf8(digits).ok()?, radix).ok()
 }
 
 #[cfg(test)]
@@ -153,6 +175,9 @@ mod tests {
             "%2Fk3y%2b%3E%3E%3E%3F%3F%3F%26%2541z",
             r"\/k3y\u002B>>>???\u0026%41z",
             "&#x2F;k3y+&gt;&gt;&gt;???&amp;%41z",
+            "&#47;k3y&#43;&#062;&#X3E;&#x003e;???&#38;%41z",
+            "%252Fk3y%252B%253E>>%253F??&%41z",
+            r"\\\/k3y\\u002B&amp;gt;>>???&%41z",
             "token+%2Fk3y%2B>>>???%26%2541z",
             hex::encode(SECRET).as_str(),
         ] {

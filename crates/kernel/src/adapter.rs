@@ -12,6 +12,7 @@ pub use melra_core::{
     classify::{Located, Program},
     guarded,
     redact::credentials,
+    scrub::MARK as SECRET_MARK,
     work::Tree,
 };
 use melra_protocol::{

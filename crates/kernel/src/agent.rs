@@ -80,20 +80,7 @@ impl Agent {
 
     /// Plans and executes in one call. A repeat joins its identical task while that is pending or running.
     pub fn submit(&self, request: Request, caller: &Caller) -> Result<Execution> {
-        let (context, began) = (self.session.context(caller)?, std::time::Instant::now());
-        context.kernel.check_open()?;
-        if let Some(settled) = pipeline::unknown::settle_twin(&context, &request)? {
-            return Ok(settled);
-        }
-        let task = pipeline::plan(&context, request, true)?.id();
-        let deadline = Some(began + context.policy.approval_wait_ms.millis());
-        pipeline::execute(&self.session, Call { task, approval: None, caller, joins: true, deadline })
-            .inspect_err(|fault| {
-                // The caller never learns this task's id, so nothing else would end it.
-                if fault.code == Code::ApprovalQueueFull {
-                    _ = pipeline::cancel(context.kernel, task, Some(fault.clone()));
-                }
-            })
+        pipeline::submit(&self.session, request, caller)
     }
 
     /// [`Agent::execute`], for a caller who wants the task's outcome even if another call ran it.

@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use age::{DecryptError, Decryptor, Encryptor, scrypt};
+use age::{DecryptError, Decryptor, Encryptor, scrypt, stream::StreamReader};
 use melra_core::task::Input;
 use melra_protocol::{Code, Fault, Result, Time, console::KeySource, task::Status};
 use tempfile::{NamedTempFile, TempDir};
@@ -32,8 +32,9 @@ pub(crate) fn write(kernel: &Kernel, path: &Path, passphrase: &str) -> Result<()
         return Err(Fault::new(Code::InvalidInput, cause));
     }
     let failed = |error: io::Error| Fault::new(Code::BackupFailed, format!("{}: {error}", path.display()));
-    if path.exists() && !is_backup(path) {
-        return Err(failed(io::Error::other("something that is not a backup is there already")));
+    if path.exists() && !is_backup(path, passphrase) {
+        let cause = "something that is not a backup under this passphrase is there already";
+        return Err(failed(io::Error::other(cause)));
     }
     let path = &path.canonicalize().unwrap_or_else(|_| path.into());
     let draft =
@@ -54,8 +55,17 @@ pub(crate) fn write(kernel: &Kernel, path: &Path, passphrase: &str) -> Result<()
     encrypt().and_then(|()| Ok(draft.persist(path).map(drop)?)).map_err(failed)
 }
 
-fn is_backup(path: &Path) -> bool {
-    path.is_file() && File::open(path).is_ok_and(|file| Decryptor::new(file).is_ok_and(|it| it.is_scrypt()))
+/// From the outside, a backup looks like any other file that age has encrypted.
+fn is_backup(path: &Path, passphrase: &str) -> bool {
+    let mut start = [0_u8; HEADER.len()];
+    let plain = path.is_file().then(|| decrypt(File::open(path).ok()?, passphrase).ok()).flatten();
+    plain.is_some_and(|mut plain| plain.read_exact(&mut start).is_ok()) && start == HEADER.as_bytes()
+}
+
+fn decrypt(file: File, passphrase: &str) -> Result<StreamReader<BufReader<File>>, DecryptError> {
+    let mut identity = scrypt::Identity::new(passphrase.into());
+    identity.set_max_work_factor(WORK_FACTOR + 2);
+    Decryptor::new(BufReader::new(file))?.decrypt(iter::once(&identity as _))
 }
 
 /// Refuses a restore after which either the new store or the old would not open.
@@ -86,11 +96,7 @@ impl Unpacked {
             Fault::new(Code::BackupInvalid, format!("{}: {cause}", path.display()))
         };
         let file = File::open(path).map_err(|error| invalid(&error))?;
-        let mut identity = scrypt::Identity::new(passphrase.into());
-        identity.set_max_work_factor(WORK_FACTOR + 2);
-        let opened =
-            Decryptor::new(BufReader::new(file)).and_then(|it| it.decrypt(iter::once(&identity as _)));
-        let mut plain = BufReader::new(opened.map_err(|error| match error {
+        let mut plain = BufReader::new(decrypt(file, passphrase).map_err(|error| match error {
             DecryptError::DecryptionFailed | DecryptError::KeyDecryptionFailed => {
                 invalid(&"the passphrase is wrong")
             }
@@ -157,5 +163,25 @@ impl Unpacked {
             .and_then(|()| File::open(home.path())?.sync_all())
             .map_err(failed)?;
         Ok(aside.map(|aside| aside.path().into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_a_backup_only_if_the_passphrase_opens_it_and_it_is_ours() {
+        let mut recipient = scrypt::Recipient::new("correct horse".into());
+        recipient.set_work_factor(1);
+        let file = NamedTempFile::new().unwrap();
+        for (content, passphrase, expected) in [
+            (HEADER, "correct horse", true),
+            (HEADER, "wrong horse", false),
+            ("Dear diary, today I made no backup", "correct horse", false),
+        ] {
+            fs::write(file.path(), age::encrypt(&recipient, content.as_bytes()).unwrap()).unwrap();
+            assert_eq!(is_backup(file.path(), passphrase), expected, "{content} {passphrase}");
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! The questions that wait for a person. Anything that widens authority passes through here.
 
-use std::{path::Path, sync::Arc, time::Instant};
+use std::{collections::BTreeSet, path::Path, sync::Arc, time::Instant};
 
 use melra_core::classify::Located;
 use melra_protocol::{
@@ -50,6 +50,8 @@ pub(crate) struct Inquiry {
     pub located: Located,
     pub offers: Vec<Scope>,
     pub deed: Option<Deed>,
+    /// The clients that are to hear a no, even if it comes between two of their calls.
+    pub askers: BTreeSet<String>,
 }
 
 impl Inquiry {
@@ -84,6 +86,7 @@ impl Inquiry {
             located: Located::default(),
             offers: Vec::new(),
             deed: None,
+            askers: BTreeSet::new(),
         }
     }
 
@@ -103,9 +106,28 @@ impl Inquiry {
     }
 }
 
+/// Where a question stands for a client. With neither field, it has closed without a no.
+#[derive(Default)]
+pub(crate) struct Reply {
+    /// The question, while it waits for the person.
+    pub open: Option<Id>,
+    /// The person's no, in a sentence.
+    pub refusal: Option<String>,
+}
+
+/// A no that a client has yet to hear.
+struct Unheard {
+    topic: Topic,
+    binding: Digest,
+    client: String,
+    refusal: String,
+    until: Time,
+}
+
 #[derive(Default)]
 pub(crate) struct Desk {
     open: Mutex<Vec<Inquiry>>,
+    unheard: Mutex<Vec<Unheard>>,
     /// The question that the prompt should turn to.
     pub wanted: Mutex<Option<Id>>,
 }
@@ -127,10 +149,64 @@ impl Desk {
             inquiry.question.phrase = format!("{} {code}", inquiry.question.phrase);
         }
         let question = inquiry.question.clone();
+        // The answer to this question takes the place of any earlier one.
+        self.unheard.lock().retain(|unheard| unheard.topic != inquiry.topic);
         open.push(inquiry);
         drop(open);
         kernel.changed();
         Ok(question)
+    }
+
+    /// Asks and waits, for a client that repeats its call until there is an answer. A no that came in
+    /// between is that call's answer, and only the call after it asks anew.
+    pub fn consult(
+        &self,
+        kernel: &Kernel,
+        inquiry: Inquiry,
+        caller: &Caller,
+        deadline: Instant,
+    ) -> Result<Reply> {
+        let (topic, binding) = (inquiry.topic.clone(), inquiry.binding);
+        let client = inquiry.question.client.clone();
+        let hear = || Reply { open: None, refusal: self.take_refusal(&topic, binding, &client) };
+        let id = match self.find(|asked| asked.topic == topic, |asked| asked.question.id) {
+            Some(id) => id,
+            None => match hear() {
+                heard if heard.refusal.is_some() => return Ok(heard),
+                _ => self.ask(kernel, inquiry)?.id,
+            },
+        };
+        // Who does not wait is the person, and means to be asked each time.
+        if !caller.is_impatient()
+            && let Some(asked) = self.current().iter_mut().find(|asked| asked.question.id == id)
+        {
+            asked.askers.insert(client.clone());
+        }
+        let closed = self.await_answer(kernel, &topic, caller, Some(deadline));
+        Ok(if closed { hear() } else { Reply { open: Some(id), refusal: None } })
+    }
+
+    /// Closes a question with a no, which is kept for those who consulted the person.
+    pub fn refuse(&self, kernel: &Kernel, topic: &Topic, refusal: &str) {
+        let found = self.find(|asked| asked.topic == *topic, |asked| (asked.binding, asked.askers.clone()));
+        let (binding, askers) = found.unwrap_or_default();
+        self.unheard.lock().extend(askers.into_iter().map(|client| Unheard {
+            topic: topic.clone(),
+            binding,
+            client,
+            refusal: refusal.into(),
+            until: default_expiry(),
+        }));
+        self.close(kernel, topic);
+    }
+
+    fn take_refusal(&self, topic: &Topic, binding: Digest, client: &str) -> Option<String> {
+        let (mut unheard, now) = (self.unheard.lock(), Time::now());
+        unheard.retain(|it| now < it.until);
+        let index = unheard
+            .iter()
+            .position(|it| it.topic == *topic && it.binding == binding && it.client == client)?;
+        Some(unheard.remove(index).refusal)
     }
 
     /// Sleeps while the topic is open. Returns whether it closed with the caller still there.

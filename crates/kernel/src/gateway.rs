@@ -138,7 +138,7 @@ struct Standing {
 /// It fails under a policy that is only being tried out, which has no origin and so starts no server.
 fn pinned(context: &Context<'_>, server: &McpServer) -> Result<Pinned> {
     let origin = context.kernel.store.read(|db| db.origin(context.origin))?;
-    Ok(Pinned { policy: origin.pair.policy, server: server.id.clone() })
+    Ok(Pinned { policy: origin.pair.policy.clone(), server: server.id.clone() })
 }
 
 /// Asks the server. Its first answer is pinned as it is, and a tool that it drops loses its pin.

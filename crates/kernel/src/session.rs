@@ -9,7 +9,6 @@ use std::{
 use melra_protocol::{
     Code, Fault, Id, Result,
     console::HostKind,
-    parse,
     policy::{ApprovalChannel, Policy},
     question::{Preview, QuestionKind},
     settings::{Client, Settings},
@@ -193,11 +192,10 @@ impl Session {
             let topic = Topic::Workspace(pair.clone());
             // The answer lets in every client, so it is about the whole file, not a jail's reading of it.
             let whole = load_policy(&kernel.home, self.settings.policy.as_deref())?;
-            kernel.desk.ask(kernel, self.inquiry(topic.clone(), pair, &whole))?;
             let deadline = Instant::now() + policy.approval_wait_ms.millis();
-            let answered = kernel.desk.await_answer(kernel, &topic, caller, Some(deadline));
+            let reply = kernel.desk.consult(kernel, self.inquiry(topic, pair, &whole), caller, deadline)?;
             if !trusted()? {
-                let state = if answered { "did not let" } else { "has yet to let" };
+                let state = if reply.open.is_none() { "did not let" } else { "has yet to let" };
                 let cause = format!("The person {state} agents work in {}", pair.workspace.display());
                 return Err(Fault::new(Code::WorkspaceNotApproved, cause));
             }
@@ -302,6 +300,6 @@ pub(crate) fn read_policy(home: &Home, named: Option<&Path>) -> Result<(PathBuf,
 }
 
 pub(crate) fn parse_policy(path: &Path, bytes: &[u8]) -> Result<Policy> {
-    parse::file(bytes)
+    melra_core::policy_file::read(bytes)
         .map_err(|cause| Fault::new(Code::PolicyInvalid, format!("{}: {cause}", path.display())))
 }

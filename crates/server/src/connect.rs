@@ -83,6 +83,8 @@ fn start(program: &Path, args: &[&str], home: &Home, login: &Login, deadline: In
     for name in ["MELRA_WORKSPACE", "MELRA_POLICY", "MELRA_UNHINGED"] {
         command.env_remove(name);
     }
+    // These replace the platform's roots, and so would choose for every client who may be sent a secret.
+    command.env_remove("SSL_CERT_FILE").env_remove("SSL_CERT_DIR");
     let spawned = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
     let mut host =
         spawned.map_err(|error| unavailable(&format!("{} did not start: {error}", program.display())))?;

@@ -39,7 +39,8 @@ pub enum Profile {
     Debug,
 }
 
-pub fn bundle(profile: Profile) -> Outcome {
+/// Makes the package, and returns its path.
+pub fn bundle(profile: Profile) -> Result<PathBuf, Box<dyn Error>> {
     let architecture = printed(Command::new("dpkg").arg("--print-architecture"))?;
     packages::ensure(&[packages::HEADLESS, packages::DESKTOP, packages::BUNDLE])?;
     let (target, programs) = (target()?, build(profile)?);
@@ -67,7 +68,8 @@ pub fn bundle(profile: Profile) -> Outcome {
             .arg(&tree)
             .arg(&package),
     )?;
-    Ok(fs::remove_dir_all(&stage)?)
+    fs::remove_dir_all(&stage)?;
+    Ok(package)
 }
 
 fn target() -> Result<PathBuf, Box<dyn Error>> {

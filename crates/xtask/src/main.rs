@@ -32,8 +32,8 @@ fn main() -> ExitCode {
         ["fuzz"] => fuzz::fuzz("60"),
         ["fuzz", seconds] => fuzz::fuzz(seconds),
         ["bench", ref rows @ ..] => bench::bench(rows),
-        ["bundle"] => bundle::bundle(bundle::Profile::Release),
-        ["bundle", "--debug"] => bundle::bundle(bundle::Profile::Debug),
+        ["bundle"] => bundle::bundle(bundle::Profile::Release).map(drop),
+        ["bundle", "--debug"] => bundle::bundle(bundle::Profile::Debug).map(drop),
         _ => Err(USAGE.into()),
     };
     if let Err(error) = &outcome {
@@ -97,7 +97,8 @@ fn test() -> Outcome {
     for script in ["sdk/typescript/check.sh", "sdk/python/check.sh"] {
         step(Command::new(root().join(script)).arg(&melra))?;
     }
-    bundle::bundle(bundle::Profile::Debug)
+    let package = bundle::bundle(bundle::Profile::Debug)?;
+    step(Command::new("python3").arg(root().join("tests/package.py")).arg(package))
 }
 
 fn npm(args: &[&str]) -> Outcome {

@@ -118,6 +118,9 @@ const CREDENTIAL_RULES = {
   ],
 };
 
+/** A jail's list that is left out is not an empty one. */
+const BUILT_IN = ["Built-in, if any"];
+
 /** @type {Rows} */
 const JAILS = {
   key: "jails",
@@ -130,11 +133,12 @@ const JAILS = {
       label: "Config paths",
       type: "lines",
       folder: true,
+      usually: BUILT_IN,
       hint: "Writable. What it leaves here takes effect if you run it unjailed.",
     },
-    { key: "readPaths", label: "Also reads", type: "lines", folder: true },
-    { key: "hosts", label: "Hosts", type: "lines", example: "api.example.com, or localhost:8080" },
-    { key: "variables", label: "Variables", type: "lines", hint: "The names of those that it inherits." },
+    { key: "readPaths", label: "Also reads", type: "lines", folder: true, usually: BUILT_IN },
+    { key: "hosts", label: "Hosts", type: "lines", usually: BUILT_IN, hint: "As api.example.com or localhost:8080" },
+    { key: "variables", label: "Variables", type: "lines", usually: BUILT_IN, hint: "The names that it inherits." },
   ],
 };
 
@@ -145,7 +149,7 @@ const SERVERS = {
   blank: () => ({}),
   fields: [
     ID,
-    { key: "reads", label: "Tools that only read", type: "lines", example: "One a line; all others ask first" },
+    { key: "reads", label: "Tools that only read", type: "lines", hint: "One a line. All others ask first." },
     { key: "command", label: "Program", type: "text", example: "This, or a URL" },
     { key: "args", label: "Arguments", type: "lines", example: "One a line" },
     { key: "env", label: "Variables", type: "pairs", example: "NAME=value" },

@@ -22,6 +22,9 @@ use sha2::{Digest as _, Sha256};
 
 use crate::os::{OrFault, fault};
 
+/// Room for a small file, so that one system call reads it.
+const FIRST_READ: usize = 16 << 10;
+
 #[derive(Clone)]
 pub(super) struct Place {
     pub path: PathBuf,
@@ -77,7 +80,7 @@ impl Place {
     }
 
     pub fn read(&self, most: u64) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(FIRST_READ);
         self.open(most)?.take(most.saturating_add(1)).read_to_end(&mut bytes).or_fault(self)?;
         self.check_size(bytes.len() as u64, most).map(|()| bytes)
     }

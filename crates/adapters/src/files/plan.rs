@@ -7,7 +7,7 @@ use base64::{
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
 };
 use melra_kernel::{
-    adapter::{Confinement, Draft, Earlier, Prepared, guarded},
+    adapter::{Confinement, Draft, Earlier, Prepared, SECRET_MARK, guarded},
     change::{Change, Contents, Node, Shape, Site, Snapshot},
 };
 use melra_protocol::{
@@ -109,6 +109,13 @@ impl Planner<'_> {
             .content
             .as_deref()
             .ok_or_else(|| Fault::new(Code::FileWriteRequiresContent, "A write needs content"))?;
+        // An agent that writes back what it read would put the mark in the secret's place.
+        if content.contains(SECRET_MARK) && self.holds_secret(place) {
+            let cause = format!(
+                "'{place}' holds a secret, which {SECRET_MARK} would replace. Edit the lines around it"
+            );
+            return Err(Fault::new(Code::InvalidInput, cause));
+        }
         let bytes = match self.file.encoding {
             Encoding::Utf8 => content.as_bytes().to_vec(),
             Encoding::Base64 => BASE64
@@ -117,6 +124,13 @@ impl Planner<'_> {
         };
         let (size, sha256) = self.replace(place, bytes)?;
         Ok(output! {"written": true, "path": place.shown, "size": size, "sha256": sha256})
+    }
+
+    fn holds_secret(&self, place: &Place) -> bool {
+        place.read(self.confinement.max_file_bytes).is_ok_and(|bytes| {
+            let text = String::from_utf8_lossy(&bytes);
+            self.confinement.vault.scrubbed(text.to_string()) != text
+        })
     }
 
     fn edit(&mut self, place: &Place) -> Result<Output> {

@@ -133,8 +133,9 @@ fn hash_file(folder: BorrowedFd<'_>, name: &OsStr, contents: Option<&mut Content
     let (file, size) =
         place::open_file(folder, name)?.ok_or_else(|| io::Error::other("it changed while being read"))?;
     let Some(contents) = contents else { return Ok(place::hash(file.take(size))?.0) };
-    let mut bytes = Vec::new();
-    file.take(size.min(limits::UNDO_CHANGE_BYTES)).read_to_end(&mut bytes)?;
+    let size = size.min(limits::UNDO_CHANGE_BYTES);
+    let mut bytes = Vec::with_capacity(size as usize);
+    file.take(size).read_to_end(&mut bytes)?;
     let digest = Digest::of_bytes(&bytes);
     contents.insert(digest, bytes);
     Ok(digest)

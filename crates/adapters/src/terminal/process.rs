@@ -227,13 +227,20 @@ impl Watch {
             }
             self.collect(process, &mut buffer);
         }
-        let (code, signal) = match process.control.receive() {
+        let report = process.control.receive();
+        let (code, signal) = match report {
             Ok(Report::Ended { code, signal }) => (code, signal),
             _ => (None, Some(rustix::process::Signal::KILL.as_raw())),
         };
         // Bounded, since an unconfined command may have handed its streams to something that lives on.
         _ = (0..64).all(|_| self.collect(process, &mut buffer));
-        _ = self.supervisor.wait();
+        let mut supervisor = self.supervisor;
+        // Once the command's whole tree is gone, only ports make the sandbox's slow end worth waiting for.
+        if matches!(report, Ok(Report::Ended { .. })) && process.spec.ports.is_empty() {
+            _ = std::thread::Builder::new().spawn(move || supervisor.wait());
+        } else {
+            _ = supervisor.wait();
+        }
         let mut swept = Swept::default();
         process.spec.guards.iter().for_each(|guard| guard.sweep(&self.vouched, &mut swept));
         let mut state = process.state.lock();

@@ -97,7 +97,8 @@ impl Service {
         let pipe = || io::pipe().or_fault("the server's streams");
         let ((stdin, input), (output, stdout), (errors, stderr)) = (pipe()?, pipe()?, pipe()?);
         let theirs = vec![stdin.into(), stdout.into(), stderr.into()];
-        let (mut supervisor, control) = process::supervised(launcher, &spec, &confinement, &launch, theirs)?;
+        let started = process::supervised(launcher, &spec, &confinement, &launch, theirs);
+        let (mut supervisor, control) = started.map_err(|fault| for_server(fault, server))?;
         thread::spawn(move || supervisor.wait());
         Ok((Self { control, writable }, Pipes { input, output, errors }))
     }
@@ -117,6 +118,19 @@ impl Service {
     }
 }
 
+/// A command's fault points at `sandbox.readPaths`, which gives a server nothing.
+fn for_server(fault: Fault, server: &McpServer) -> Fault {
+    if !matches!(fault.code, Code::TerminalCommandNotFound | Code::TerminalCommandNotExecutable) {
+        return fault;
+    }
+    let cause = format!(
+        "The program of the server {}, or its interpreter, cannot be run in its sandbox. \
+        Its folder may be missing from the entry's `readPaths`",
+        server.id
+    );
+    Fault::new(Code::McpServerUnavailable, cause).about(&server.id)
+}
+
 fn in_home(path: &str, confinement: &Confinement) -> PathBuf {
     match (path.strip_prefix("~/"), confinement.environment.get("HOME")) {
         (Some(rest), Some(home)) => Path::new(home).join(rest),
@@ -129,7 +143,11 @@ fn in_home(path: &str, confinement: &Confinement) -> PathBuf {
 fn real(path: &str, confinement: &Confinement) -> Result<PathBuf> {
     let workspace = &confinement.workspace;
     let named: PathBuf = workspace.join(in_home(path, confinement)).components().collect();
-    let real = named.canonicalize().or_fault(named.display())?;
+    // A bare ENOENT would read as the fault of the call's own arguments.
+    let real = named.canonicalize().map_err(|error| {
+        let cause = format!("The server's path '{}' cannot be opened: {error}", named.display());
+        Fault::new(Code::McpServerUnavailable, cause)
+    })?;
     let folders_of_links = named.ancestors().filter(|step| step.is_symlink()).filter_map(Path::parent);
     let redirectable =
         folders_of_links.flat_map(Path::canonicalize).any(|folder| folder.starts_with(workspace));

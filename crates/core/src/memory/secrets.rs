@@ -20,7 +20,7 @@ fn assignment(names: &str, unquoted: &str) -> String {
 }
 
 /// Each pattern, with its replacement.
-static PATTERNS: LazyLock<[(Regex, &str); 8]> = LazyLock::new(|| {
+static PATTERNS: LazyLock<[(Regex, &str); 9]> = LazyLock::new(|| {
     [
         (
             r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]+-----|\z)",
@@ -34,9 +34,10 @@ static PATTERNS: LazyLock<[(Regex, &str); 8]> = LazyLock::new(|| {
         ),
         (r#"(?i-u)(authorization["']? *[:=] *["']?(?:basic|token) +)[\w.+/=-]+"#, "${1}[REDACTED_TOKEN]"),
         (r#"(://[^\s/:@"']*:)[^\s/?"']+@"#, "${1}[REDACTED]@"),
-        (assignment(r"password|passwd|passphrase|secret|_pass|_pwd", r"\S*").as_str(), ASSIGNED),
+        (r#"(--pass(?:word|phrase)[ \t]+)(?:"[^"\n]*"|'[^'\n]*'|[^\s-]\S*)"#, "${1}[REDACTED]"),
+        (assignment(r"password|passwd|passphrase|secret(?:[_-]?key)?|_pass|[_;?&]pwd", r"\S*").as_str(), ASSIGNED),
         // Prose also speaks of tokens and keys, but in shorter words.
-        (assignment(r"token|(?:api|access|account|private|secret)[_-]?key|[?&]sig", r"\S{11,}").as_str(), ASSIGNED),
+        (assignment(r"token|(?:api|access|account|private)[_-]?key|[?&]sig", r"\S{11,}").as_str(), ASSIGNED),
     ]
     .map(|(pattern, replacement)| (compile(pattern), replacement))
 });
@@ -70,7 +71,7 @@ mod tests {
     use super::*;
 
     /// Each has a secret where it says `%`.
-    const FORMS: [&str; 20] = [
+    const FORMS: [&str; 22] = [
         "-----BEGIN OPENSSH PRIVATE KEY-----\n%\n-----END OPENSSH PRIVATE KEY-----",
         "-----BEGIN PRIVATE KEY-----\n%",
         "eyJhbGciOiJIUzI1NiJ9.%.c2ln",
@@ -91,6 +92,8 @@ mod tests {
         "password = 'two words %'",
         r#"{"clientSecret": "a \" %"}"#,
         "apiKey: %",
+        "mysql --password %",
+        "Uid=app;Pwd=%;",
     ];
 
     #[test]
@@ -98,6 +101,7 @@ mod tests {
         for (given, kept) in [
             (r#"{"password": "a b", "user": "alpha"}"#, r#"{"password": "[REDACTED]", "user": "alpha"}"#),
             (r#"{"password":"","user":"alpha"}"#, r#"{"password":"[REDACTED]","user":"alpha"}"#),
+            ("SECRET_KEY=abc", "SECRET_KEY=[REDACTED]"),
             ("at postgres://app:pw@db.test/x now", "at postgres://app:[REDACTED]@db.test/x now"),
             ("密码DB_PASS=秘密 です", "密码DB_PASS=[REDACTED] です"),
         ] {

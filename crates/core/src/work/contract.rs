@@ -30,12 +30,8 @@ pub(super) fn validate(contract: &Contract, place: &str) -> Result<()> {
     let refuse = |field: String, cause: &str| Err(invalid(place, &field, cause));
     for (list, paths) in [("scope", &contract.scope), ("exclusions", &contract.exclusions)] {
         for (index, path) in paths.iter().enumerate() {
-            let mut steps = Path::new(path.as_str()).components();
-            if !steps.all(|step| matches!(step, Component::Normal(_) | Component::CurDir)) {
-                return refuse(format!("{list}[{index}]"), "give a path inside the workspace, without `..`");
-            }
-            if path.contains(['*', '\0']) {
-                return refuse(format!("{list}[{index}]"), "name a file or a folder; there are no wildcards");
+            if let Some(cause) = flaw(path.as_str()) {
+                return refuse(format!("{list}[{index}]"), cause);
             }
         }
     }
@@ -55,6 +51,23 @@ pub(super) fn validate(contract: &Contract, place: &str) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Why a path would not name what its author meant. As an exclusion, it would silently exclude nothing.
+fn flaw(path: &str) -> Option<&'static str> {
+    let is_inside = |step: Component<'_>| matches!(step, Component::Normal(_) | Component::CurDir);
+    let lists = |braced: &str| braced.split_once('}').is_some_and(|(inside, _)| inside.contains(','));
+    if path.starts_with("~/") || !Path::new(path).components().all(is_inside) {
+        Some("give a path inside the workspace, without `..`")
+    } else if path.contains(['*', '?', '\0']) || path.split('{').skip(1).any(lists) {
+        Some("name a file or a folder; there are no wildcards")
+    } else if path.contains('\\') {
+        Some("put `/` between folders")
+    } else if path.trim() != path {
+        Some("it starts or ends with white space")
+    } else {
+        None
+    }
 }
 
 fn invalid(place: &str, field: &str, cause: &str) -> Fault {
@@ -148,6 +161,18 @@ mod tests {
         }
         for path in ["src/a", "src/gen/other", "src/gen/keys2", "a.txt"] {
             assert!(in_scope(&contract, path), "{path}");
+        }
+    }
+
+    #[test]
+    fn an_exclusion_that_would_match_nothing_is_refused() {
+        let is_refused =
+            |path: &str| choose(None, Some(contract(json!({"exclusions": [path]}))), "").is_err();
+        for path in ["src\\keys", " src/keys", "src/keys\r", "src/key?", "src/{a,b}", "~/keys"] {
+            assert!(is_refused(path), "{path}");
+        }
+        for path in ["app/[id]", "{{name}}/a,b", "My Folder/a", "~draft"] {
+            assert!(!is_refused(path), "{path}");
         }
     }
 

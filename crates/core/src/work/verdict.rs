@@ -53,6 +53,17 @@ impl Item {
         self.verification.as_ref().filter(|it| it.revision == self.revision && it.fingerprint == *workspace)
     }
 
+    /// A person's rejection of the work, unless the item has since been submitted, retried or claimed anew.
+    pub fn rejection(&self) -> Option<&Verification> {
+        let last = self.verification.as_ref().filter(|it| it.revision == self.revision)?;
+        let stands = match (&self.stage, &self.lease) {
+            (Stage::Claimed, Some(lease)) => lease.claimed_at <= last.at,
+            (Stage::Open | Stage::Failed(_), _) => self.updated_at <= last.at,
+            _ => false,
+        };
+        (stands && last.verdict == Verdict::Failed && last.strength == Strength::Attested).then_some(last)
+    }
+
     /// The checks that need not run again, because an unfinished verification of this very workspace got
     /// past them. So one that waits for a person, or outlasts its caller, goes on where it stopped.
     pub fn checks_passed(&self, workspace: &Fingerprint) -> Vec<Check> {

@@ -60,26 +60,26 @@ impl Operator {
         Ok(())
     }
 
-    /// Says no. An effect's task ends, and its agent is given the note.
+    /// Says no. An effect's task ends, and an agent that waits is given the note.
     pub fn deny(&self, id: Id, note: Option<&str>) -> Result<()> {
         let kernel = &*self.kernel;
         let inquiry = self.inquiry(id)?;
+        let cause = match note.map(str::trim).filter(|note| !note.is_empty()) {
+            Some(note) => format!("The person said no: \"{note:.LONGEST_NOTE$}\""),
+            None => "The person said no".into(),
+        };
         if let Topic::Effect(task) = inquiry.topic {
-            let cause = match note.map(str::trim).filter(|note| !note.is_empty()) {
-                Some(note) => format!("The person said no: \"{note:.LONGEST_NOTE$}\""),
-                None => "The person said no".into(),
-            };
             let mut unheard = kernel.unheard_denials.lock();
             let surplus = unheard.len().saturating_sub(limits::PROMPTS);
             unheard.drain(..surplus);
             unheard.push(task);
             drop(unheard);
-            let task = pipeline::cancel(kernel, task, Some(Fault::new(Code::ApprovalDenied, cause)))?;
+            let task = pipeline::cancel(kernel, task, Some(Fault::new(Code::ApprovalDenied, &cause)))?;
             kernel.commit(Durability::Deferred, |tx| {
                 tx.put_payload(&task, Payload::Preview, &inquiry.question.preview)
             })?;
         }
-        kernel.desk.close(kernel, &inquiry.topic);
+        kernel.desk.refuse(kernel, &inquiry.topic, &cause);
         Ok(())
     }
 

@@ -3,8 +3,8 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt::Display,
-    fs::File,
-    io::{BufRead, BufReader, BufWriter, Read, Write},
+    fs::{self, File},
+    io::{BufWriter, Read, Write},
     path::{Path, PathBuf},
 };
 
@@ -13,6 +13,7 @@ use melra_protocol::{
     Code, Fault, Id, Result,
     memory::{Exported, MemoryFilter, MemoryPage, MemoryRow, Record, ShelfRow},
     operation::MemoryScope,
+    parse,
     text::{visible, visible_json},
 };
 use tempfile::NamedTempFile;
@@ -122,24 +123,28 @@ impl Operator {
     }
 
     /// Adds the records of an export to the workspaces that it names, and returns how many were new there.
+    /// A file with a mistake in it adds none.
     pub fn import_memory(&self, path: &Path) -> Result<usize> {
         let invalid = |cause: &dyn Display| {
             Fault::new(Code::MemoryImportInvalid, format!("{}: {cause}", path.display()))
         };
-        let file = File::open(path).map_err(|error| invalid(&error))?;
-        let (mut lines, mut added) = ((1_u64..).zip(BufReader::new(file).lines()).peekable(), 0);
-        while lines.peek().is_some() {
-            let mut batch: BTreeMap<(String, MemoryScope), Vec<Record>> = BTreeMap::new();
+        if !path.metadata().map_err(|error| invalid(&error))?.is_file() {
+            return Err(invalid(&"it is not a regular file"));
+        }
+        let bytes = fs::read(path).map_err(|error| invalid(&error))?;
+        let text = parse::text(&bytes).map_err(|cause| invalid(&cause))?;
+        let mut shelves: BTreeMap<(PathBuf, MemoryScope), Vec<Record>> = BTreeMap::new();
+        for (number, line) in (1_u64..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
+            let (workspace, record) = read_line(line)
+                .map_err(|cause| invalid(&format!("line {number} is not a record ({cause})")))?;
+            shelves.entry((workspace, record.scope)).or_default().push(record);
+        }
+        let mut added = 0;
+        for ((workspace, scope), records) in shelves {
+            let workspace = workspace.canonicalize().unwrap_or(workspace);
             // A block's worth at a time, so that each row of the index is written about once.
-            for (number, line) in lines.by_ref().take(BLOCK_SLOTS as usize) {
-                let line = line.map_err(|error| invalid(&error))?;
-                let Exported { workspace, record } = serde_json::from_str(&line)
-                    .map_err(|error| invalid(&format!("line {number} is not a record ({error})")))?;
-                batch.entry((workspace, record.scope)).or_default().push(record_without_secrets(record));
-            }
-            for ((workspace, scope), records) in batch {
-                let workspace = PathBuf::from(workspace);
-                added += self.add_new(&workspace.canonicalize().unwrap_or(workspace), scope, records)?;
+            for block in records.chunks(BLOCK_SLOTS as usize) {
+                added += self.add_new(&workspace, scope, block.to_vec())?;
             }
         }
         Ok(added)
@@ -160,6 +165,16 @@ impl Operator {
             Ok(new.len())
         })
     }
+}
+
+fn read_line(line: &str) -> Result<(PathBuf, Record), String> {
+    // The slower reader is needed only to name the place of a mistake.
+    let Exported { workspace, record } =
+        serde_json::from_str::<Exported>(line).or_else(|_| parse::file(line.as_bytes()))?;
+    if !Path::new(&workspace).is_absolute() {
+        return Err("at `workspace`: give the folder's whole path".into());
+    }
+    Ok((workspace.into(), record_without_secrets(record)))
 }
 
 fn numbered(db: Db<'_>, id: i64) -> Stored<Shelf> {

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use melra_core::{amendment, policy::allowed_commands};
+use melra_core::{amendment, policy::allowed_commands, policy_file};
 use melra_protocol::{
     Code, Digest, Fault, Id, Output, Result,
     bounded::Text,
@@ -56,8 +56,8 @@ impl Operator {
     }
 
     pub fn check_policy(&self, path: &Path, text: &str) -> Result<PolicyCheck> {
-        let old = parse::file::<Policy>(self.policy_file(Some(path))?.text.as_bytes());
-        Ok(match (old, parse::file(text.as_bytes())) {
+        let old = policy_file::read(self.policy_file(Some(path))?.text.as_bytes());
+        Ok(match (old, policy_file::read(text.as_bytes())) {
             (_, Err(cause)) => PolicyCheck { fault: Some(cause), looser: Vec::new() },
             (Ok(old), Ok(new)) => PolicyCheck { fault: None, looser: amendment::loosened(&old, &new) },
             (Err(_), Ok(new)) => {
@@ -91,7 +91,7 @@ impl Operator {
 
     /// What would happen to a request under a policy that has not been saved. Nothing is recorded.
     pub fn try_policy(&self, text: &str, settings: Settings, request: Request) -> Result<Forecast> {
-        let policy = parse::file(text.as_bytes())
+        let policy = policy_file::read(text.as_bytes())
             .map_err(|cause| Fault::new(Code::InvalidInput, format!("The policy: {cause}")))?;
         // Programs are looked for where the workspace's last client had them.
         let mut origins = self.kernel.store.read(|db| db.origins())?.into_iter().map(|(_, origin)| origin);

@@ -35,7 +35,8 @@ impl Operator {
         Ok(total)
     }
 
-    /// Writes the store and its key to `path`, which is absolute. Only an earlier backup is overwritten.
+    /// Writes the store and its key to `path`, which is absolute. Only a backup under the same
+    /// passphrase is overwritten.
     pub fn back_up(&self, path: &Path, passphrase: &str) -> Result<()> {
         backup::write(&self.kernel, path, passphrase)
     }

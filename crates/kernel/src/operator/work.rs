@@ -51,12 +51,14 @@ impl Operator {
 
     /// Opens the prompt for an item's contract.
     pub fn request_contract(&self, id: Id) -> Result<Question> {
-        asking::contract(&self.kernel, &Client::named(CONSOLE), &self.work_item(id)?)
+        let inquiry = asking::contract(&Client::named(CONSOLE), &self.work_item(id)?)?;
+        self.kernel.desk.ask(&self.kernel, inquiry)
     }
 
     /// Opens the prompt at which the person accepts or rejects an item's work.
     pub fn request_review(&self, id: Id) -> Result<Question> {
-        asking::review(&self.kernel, &Client::named(CONSOLE), &self.work_item(id)?)
+        let inquiry = asking::review(&self.kernel, &Client::named(CONSOLE), &self.work_item(id)?)?;
+        self.kernel.desk.ask(&self.kernel, inquiry)
     }
 
     pub fn retry_work(&self, id: Id) -> Result<Visible<Summary>> {

@@ -31,8 +31,7 @@ pub(super) fn find(
             first => Ok(first),
         };
     }
-    // Two reads are harmless, and the second may want newer data.
-    if !join || (draft.decision.effect, draft.decision.outcome) == (Effect::Read, Outcome::Allow) {
+    if !join || is_always_new(draft, request) {
         return Ok(None);
     }
     // An agent that was told to call again must hear a denial that came in between.
@@ -50,6 +49,12 @@ pub(super) fn find(
         same && !expired && twin.origin.client == *context.client && twin.workspace() == workspace
     };
     Ok(candidates.into_iter().flat_map(|id| db.task(id)).find(is_twin))
+}
+
+/// Two reads are harmless, and the second may want newer data.
+pub(super) fn is_always_new(draft: &TaskState, request: &Request) -> bool {
+    request.idempotency_key.is_none()
+        && (draft.decision.effect, draft.decision.outcome) == (Effect::Read, Outcome::Allow)
 }
 
 /// Whether the same operation was started before and nobody knows how it ended.

@@ -6,11 +6,11 @@ use melra_core::task::Input;
 use melra_protocol::{
     Code, Fault, Id, Result,
     console::HostKind,
-    request::Approval,
+    request::{Approval, Request},
     task::{Execution, Status},
 };
 
-use super::{Progress, advance};
+use super::{Progress, advance, deduplicate, plan, unknown};
 use crate::{
     Caller,
     desk::Topic,
@@ -33,6 +33,32 @@ pub(crate) struct Call<'a> {
     pub joins: bool,
     /// Until when it waits for a person; by default, for the policy's `approvalWaitMs`.
     pub deadline: Option<Instant>,
+}
+
+/// Plans and executes. A repeat joins its identical task while that is pending or running.
+pub(crate) fn submit(session: &Session, request: Request, caller: &Caller) -> Result<Execution> {
+    let (context, began) = (session.context(caller)?, Instant::now());
+    context.kernel.check_open()?;
+    if let Some(settled) = unknown::settle_twin(&context, &request)? {
+        return Ok(settled);
+    }
+    let draft = plan::judge(&context, request)?;
+    let at_once = deduplicate::is_always_new(&draft.state, &draft.plan.request) && !caller.is_gone();
+    let task = match at_once.then(|| Flight::claim(context.kernel, draft.id())).flatten() {
+        // Nothing stands between this plan and its start, so one transaction records both.
+        Some(flight) => match (draft.id(), advance(&context, &flight, draft, None)?) {
+            (_, Progress::Done(execution)) => return Ok(*execution),
+            (task, _) => task,
+        },
+        None => plan::record(&context, &draft, true)?.id(),
+    };
+    let deadline = Some(began + context.policy.approval_wait_ms.millis());
+    execute(session, Call { task, approval: None, caller, joins: true, deadline }).inspect_err(|fault| {
+        // The caller never learns this task's id, so nothing else would end it.
+        if fault.code == Code::ApprovalQueueFull {
+            _ = cancel(context.kernel, task, Some(fault.clone()));
+        }
+    })
 }
 
 pub(crate) fn execute(session: &Session, call: Call<'_>) -> Result<Execution> {
@@ -58,7 +84,7 @@ pub(crate) fn execute(session: &Session, call: Call<'_>) -> Result<Execution> {
         if task.state.status.is_running() {
             task = recovery::settle(kernel, &task)?;
         }
-        if let Some(settled) = super::unknown::settle(&context, &flight, &task)? {
+        if let Some(settled) = unknown::settle(&context, &flight, &task)? {
             return Ok(settled);
         }
         if !task.state.status.is_pending() {

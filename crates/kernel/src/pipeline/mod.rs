@@ -18,7 +18,7 @@ pub(crate) mod verify;
 
 pub(crate) use ask::{TERMS, open_prompt};
 pub(crate) use classify::undoable;
-pub(crate) use execute::{Call, cancel, execute};
+pub(crate) use execute::{Call, cancel, execute, submit};
 use melra_protocol::{Code, Result, operation::Kind, request::Approval, request::Effect, task::Execution};
 pub(crate) use plan::{forecast, plan, plan_under, remedy, undo_request};
 pub use record::Permit;

@@ -23,11 +23,8 @@ use crate::{
 
 /// A new task, or the one that this request repeats. With `join`, an identical task that is pending or
 /// running counts as that, even without an idempotency key.
-pub(crate) fn plan(context: &Context<'_>, mut request: Request, join: bool) -> Result<TaskRecord> {
-    let token = request.lease_token.take();
-    let locate = || classify::resolve(context, &request).located;
-    let warrant = authority::warrant(context, token.as_ref(), &request.operation, locate)?;
-    plan_under(context, request, warrant, join)
+pub(crate) fn plan(context: &Context<'_>, request: Request, join: bool) -> Result<TaskRecord> {
+    record(context, &judge(context, request)?, join)
 }
 
 /// [`plan`], for a request whose tie to a work item is known.
@@ -37,14 +34,29 @@ pub(crate) fn plan_under(
     warrant: Option<Warrant>,
     join: bool,
 ) -> Result<TaskRecord> {
+    record(context, &judge_under(context, request, warrant)?, join)
+}
+
+/// The draft of the task that a request would become.
+pub(super) fn judge(context: &Context<'_>, mut request: Request) -> Result<TaskRecord> {
+    let token = request.lease_token.take();
+    let locate = || classify::resolve(context, &request).located;
+    let warrant = authority::warrant(context, token.as_ref(), &request.operation, locate)?;
+    judge_under(context, request, warrant)
+}
+
+fn judge_under(context: &Context<'_>, request: Request, warrant: Option<Warrant>) -> Result<TaskRecord> {
     let request = context.client.principal().into_iter().try_fold(request, Request::headed_by)?;
     let (state, plan) = draft(context, request);
-    let state = TaskState { warrant, ..state };
-    let join = join && state.decision.outcome != Outcome::Deny;
+    context.kernel.store.read(|db| db.draft_task(context.origin, TaskState { warrant, ..state }, plan))
+}
+
+pub(super) fn record(context: &Context<'_>, draft: &TaskRecord, join: bool) -> Result<TaskRecord> {
+    let join = join && draft.state.decision.outcome != Outcome::Deny;
     let task = context.kernel.commit(Durability::Deferred, |tx| {
-        match deduplicate::find(**tx, context, &state, &plan.request, join)? {
+        match deduplicate::find(**tx, context, &draft.state, &draft.plan.request, join)? {
             Some(first) => Ok(first),
-            None => tx.insert_task(context.origin, state, plan),
+            None => Ok(tx.record_task(draft)?.into_owned()),
         }
     })?;
     if task.plan.request.idempotency_key.is_some() { renew(context, task) } else { Ok(task) }

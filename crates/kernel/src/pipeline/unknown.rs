@@ -108,7 +108,7 @@ pub(super) fn settle(context: &Context<'_>, _: &Flight<'_>, task: &TaskRecord) -
 }
 
 /// For a caller who repeats a request that is unknown: the first one's outcome, if its probes now show it.
-pub(crate) fn settle_twin(context: &Context<'_>, request: &Request) -> Result<Option<Execution>> {
+pub(super) fn settle_twin(context: &Context<'_>, request: &Request) -> Result<Option<Execution>> {
     if request.idempotency_key.is_some() || http::probes(request).next().is_none() {
         return Ok(None);
     }

@@ -202,7 +202,7 @@ impl Store {
     /// The head as this host last signed it, and the number of receipts stored at that moment.
     pub fn head(&self) -> Stored<(SignedHead, u64)> {
         let state = self.state.lock();
-        let receipts = Db { sql: &state.sql, keys: &self.keys }.one("SELECT count(*) FROM receipts", [])?;
+        let receipts = self.db(&state.sql).one("SELECT count(*) FROM receipts", [])?;
         Ok((state.head.clone(), receipts.map_or(0, |(count,): (i64,)| count.unsigned_abs())))
     }
 }

@@ -27,6 +27,7 @@ pub use clients::{Binding, Registration};
 pub(crate) use journal::{Entry, TaskEntry};
 use melra_protocol::{Code, Fault, Result, Time, console::KeySource};
 pub(crate) use memory::{Extent, Shelf, Shelved, View};
+use origins::KnownOrigins;
 pub(crate) use origins::{Origin, OriginId, Pair};
 use parking_lot::Mutex;
 pub(crate) use pins::Pinned;
@@ -66,6 +67,7 @@ pub(crate) struct Store {
     state: Mutex<State>,
     path: PathBuf,
     keys: Keys,
+    origins: KnownOrigins,
     /// Kept for backups.
     pub key: Key,
     pub key_source: KeySource,
@@ -83,6 +85,7 @@ struct State {
 pub(crate) struct Db<'a> {
     sql: &'a Connection,
     keys: &'a Keys,
+    origins: &'a KnownOrigins,
 }
 
 /// The store, inside a transaction.
@@ -146,6 +149,8 @@ impl Store {
         sql.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
         // What is deleted or replaced would otherwise linger in the file, for the key to open.
         sql.pragma_update(None, "secure_delete", true)?;
+        // A checkpoint stalls the effect that sets it off, and costs little more for four times the pages.
+        sql.pragma_update(None, "wal_autocheckpoint", 4000)?;
         sql.set_prepared_statement_cache_capacity(128);
 
         let transaction = sql.transaction()?;
@@ -155,7 +160,8 @@ impl Store {
         }
         let (key, keys, key_source) =
             if format == 0 { enrol(&transaction, home, given)? } else { unlock(&transaction, home, given)? };
-        let head = journal::resume(Db { sql: &transaction, keys: &keys }, format == 0)?;
+        let origins = KnownOrigins::default();
+        let head = journal::resume(Db { sql: &transaction, keys: &keys, origins: &origins }, format == 0)?;
         transaction.commit()?;
         // The host is the only writer, so a lock held elsewhere is a fault to report, not to wait out.
         sql.busy_timeout(std::time::Duration::ZERO)?;
@@ -163,6 +169,7 @@ impl Store {
             state: Mutex::new(State { sql, durability: Durability::Synced, head }),
             path,
             keys,
+            origins,
             key,
             key_source,
         })
@@ -179,14 +186,18 @@ impl Store {
         )
     }
 
+    const fn db<'a>(&'a self, sql: &'a Connection) -> Db<'a> {
+        Db { sql, keys: &self.keys, origins: &self.origins }
+    }
+
     pub fn read<T>(&self, work: impl FnOnce(Db<'_>) -> Stored<T>) -> Result<T> {
-        Ok(work(Db { sql: &self.state.lock().sql, keys: &self.keys })?)
+        Ok(work(self.db(&self.state.lock().sql))?)
     }
 
     /// [`Store::read`] on a connection of its own, for work so long that effects should not wait for it.
     pub fn survey<T>(&self, work: impl FnOnce(Db<'_>) -> Stored<T>) -> Result<T> {
         let sql = Connection::open_with_flags(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY);
-        Ok(work(Db { sql: &sql.map_err(StoreError::from)?, keys: &self.keys })?)
+        Ok(work(self.db(&sql.map_err(StoreError::from)?))?)
     }
 
     /// Writes the store as it stands at one instant into an empty file.
@@ -207,8 +218,7 @@ impl Store {
             state.durability = durability;
         }
         let transaction = state.sql.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let db = Db { sql: &transaction, keys: &self.keys };
-        let mut tx = Tx { db, head: state.head.clone(), now: Time::now() };
+        let mut tx = Tx { db: self.db(&transaction), head: state.head.clone(), now: Time::now() };
         let done = work(&mut tx)?;
         let head = if tx.head.seq == state.head.seq { tx.head } else { tx.sign_head()? };
         transaction.commit()?;
@@ -222,7 +232,7 @@ fn enrol(sql: &Connection, home: &Home, given: Option<Key>) -> Stored<(Key, Keys
     let (key, source) = given.map_or_else(|| Key::provide(home), |key| Ok((key, KeySource::Environment)))?;
     let salt: [u8; 16] = random()?;
     let keys = Keys::derive(&key, &salt);
-    let db = Db { sql, keys: &keys };
+    let db = Db { sql, keys: &keys, origins: &KnownOrigins::default() };
     db.set_meta("salt", salt)?;
     db.set_meta("key_source", source.as_str())?;
     db.set_meta("key_check", keys.tag("key check", &[]))?;

@@ -1,13 +1,20 @@
 //! Who asked from where, and the workspaces that the person trusts.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use melra_protocol::settings::{Client, Settings};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{Db, Entry, Stored, Tx, damaged};
 
 pub(crate) type OriginId = i64;
+/// The origins that have been opened. A row never changes, and every task needs one.
+pub(super) type KnownOrigins = Mutex<HashMap<OriginId, Arc<Origin>>>;
 
 /// A workspace, and the policy file that governs it. Both paths are resolved.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -51,11 +58,15 @@ impl Tx<'_> {
 }
 
 impl Db<'_> {
-    pub fn origin(self, id: OriginId) -> Stored<Origin> {
+    pub fn origin(self, id: OriginId) -> Stored<Arc<Origin>> {
+        if let Some(known) = self.origins.lock().get(&id) {
+            return Ok(known.clone());
+        }
         let row: Option<(Vec<u8>, Vec<u8>)> =
             self.one("SELECT origin_key, sealed FROM origins WHERE id = ?", [id])?;
         let (key, sealed) = row.ok_or_else(|| damaged("A task's origin"))?;
-        Ok(self.keys.open("origin", &key, &sealed)?)
+        let origin = Arc::new(self.keys.open("origin", &key, &sealed)?);
+        Ok(self.origins.lock().entry(id).or_insert(origin).clone())
     }
 
     pub fn is_trusted(self, pair: &Pair) -> Stored<bool> {

@@ -62,7 +62,7 @@ impl Tx<'_> {
             run,
             decided: Decided::default(),
             definition: Arc::new(definition),
-            origin: Arc::new(self.origin(origin)?),
+            origin: self.origin(origin)?,
         };
         self.save_run(&record)?;
         self.journal_run(&record.run).map(|()| record)
@@ -128,13 +128,7 @@ impl Db<'_> {
             self.one("SELECT sealed FROM definitions WHERE run = ?", [seq])?.ok_or_else(|| invalid(id))?;
         let definition = self.keys.open("definition", &id.bytes(), &definition).map_err(|_| invalid(id))?;
         let (run, decided) = self.keys.open("run", &id.bytes(), &sealed).map_err(|_| invalid(id))?;
-        Ok(RunRecord {
-            seq,
-            run,
-            decided,
-            definition: Arc::new(definition),
-            origin: Arc::new(self.origin(origin)?),
-        })
+        Ok(RunRecord { seq, run, decided, definition: Arc::new(definition), origin: self.origin(origin)? })
     }
 
     /// A run as a connection to `workspace` sees it: those of other workspaces do not exist.

@@ -1,6 +1,6 @@
 //! Tasks and their sealed payloads.
 
-use std::{path::Path, sync::Arc};
+use std::{borrow::Cow, path::Path, sync::Arc};
 
 use melra_core::{
     redact,
@@ -44,6 +44,8 @@ pub(crate) struct TaskRecord {
     pub state: TaskState,
     pub plan: Arc<Plan>,
     pub origin: Arc<Origin>,
+    /// Its origin's row, for as long as the task has none of its own.
+    draft_of: Option<OriginId>,
 }
 
 impl TaskRecord {
@@ -90,9 +92,12 @@ impl Payload {
 }
 
 impl Tx<'_> {
-    pub fn insert_task(&mut self, origin_id: OriginId, state: TaskState, plan: Plan) -> Stored<TaskRecord> {
-        let origin = self.origin(origin_id)?;
-        let (request, workspace) = (&plan.request, &origin.pair.workspace);
+    /// The task, which is put on record first if it is a draft.
+    pub fn record_task<'t>(&mut self, task: &'t TaskRecord) -> Stored<Cow<'t, TaskRecord>> {
+        let TaskRecord { state, plan, draft_of: Some(origin_id), .. } = task else {
+            return Ok(Cow::Borrowed(task));
+        };
+        let (request, workspace) = (&plan.request, task.workspace());
         let idempotency = request.idempotency_key.as_deref().map(|key| self.idempotency_key(workspace, key));
         self.run(
             "INSERT INTO tasks VALUES (NULL, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
@@ -109,12 +114,11 @@ impl Tx<'_> {
                 state.decision.effect.as_str(),
             ),
         )?;
-        let seq = self.sql.last_insert_rowid();
-        let task = TaskRecord { seq, revision: 0, state, plan: Arc::new(plan), origin: Arc::new(origin) };
+        let task = TaskRecord { seq: self.sql.last_insert_rowid(), draft_of: None, ..task.clone() };
         self.put_payload(&task, Payload::Plan, &task.plan)?;
         self.forget_words(&task)?;
         self.journal_task(&task, Event::Planned, None, None)?;
-        Ok(task)
+        Ok(Cow::Owned(task))
     }
 
     /// Applies `input` to a task that nobody has changed since it was loaded.
@@ -129,6 +133,7 @@ impl Tx<'_> {
         receipt: Option<&Receipt>,
         certificate: Option<&Certificate>,
     ) -> Stored<TaskRecord> {
+        let task = &*self.record_task(task)?;
         let (state, event) = task.state.apply(input, task.is_repeatable(), self.now)?;
         let updated = self.run(
             "UPDATE tasks SET revision = revision + 1, status = ?, updated_at = ?, sealed = ? WHERE seq = ? AND revision = ?",
@@ -179,6 +184,11 @@ impl Tx<'_> {
 }
 
 impl Db<'_> {
+    /// A task that is not yet on record. Its first step puts it there.
+    pub fn draft_task(self, origin: OriginId, state: TaskState, plan: Plan) -> Stored<TaskRecord> {
+        let (plan, draft_of) = (Arc::new(plan), Some(origin));
+        Ok(TaskRecord { seq: 0, revision: 0, state, plan, origin: self.origin(origin)?, draft_of })
+    }
     pub fn task(self, id: Id) -> Stored<TaskRecord> {
         let row =
             self.one("SELECT seq, revision, origin, status, sealed FROM tasks WHERE id = ?", [id.bytes()])?;
@@ -191,7 +201,14 @@ impl Db<'_> {
         if state.status.as_str() != status {
             return Err(damaged(format!("The status of task {id}")).into());
         }
-        Ok(TaskRecord { seq, revision, state, plan: Arc::new(plan), origin: Arc::new(self.origin(origin)?) })
+        Ok(TaskRecord {
+            seq,
+            revision,
+            state,
+            plan: Arc::new(plan),
+            origin: self.origin(origin)?,
+            draft_of: None,
+        })
     }
 
     /// A task as a connection to `workspace` sees it: those of other workspaces do not exist.

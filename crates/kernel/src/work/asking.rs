@@ -6,7 +6,7 @@ use melra_core::work::{Findings, Item};
 use melra_protocol::{
     Code, Digest, Fault, Id, Result,
     console::HostKind,
-    question::{Preview, Question, QuestionKind},
+    question::{Preview, QuestionKind},
     settings::Client,
     task::Risk,
     text::visible,
@@ -16,7 +16,7 @@ use melra_protocol::{
 use super::{Ledger, apply, survey, verify, view};
 use crate::{
     Operator,
-    desk::{Inquiry, Topic, default_expiry},
+    desk::{Inquiry, Reply, Topic, default_expiry},
     diff,
     kernel::Kernel,
     store::Durability,
@@ -33,8 +33,8 @@ impl Ledger<'_> {
     pub fn request_approval(&self, id: Id) -> Result<Asked> {
         self.kernel().check_open()?;
         let item = self.item(id)?;
-        let question = item.awaits_approval().then(|| contract(self.kernel(), self.context.client, &item));
-        self.asked(id, question.transpose()?)
+        let inquiry = item.awaits_approval().then(|| contract(self.context.client, &item));
+        self.asked(id, inquiry.transpose()?)
     }
 
     pub fn request_review(&self, id: Id) -> Result<Asked> {
@@ -42,19 +42,18 @@ impl Ledger<'_> {
         self.asked(id, Some(review(self.kernel(), self.context.client, &self.item(id)?)?))
     }
 
-    fn asked(&self, id: Id, question: Option<Question>) -> Result<Asked> {
-        let approval_id = question.and_then(|question| self.await_person(question));
-        let next = approval_id.map(|open| while_waiting(self.kernel(), open));
-        Ok(Asked { summary: self.item(id)?.summary(), approval_id, next })
+    fn asked(&self, id: Id, inquiry: Option<Inquiry>) -> Result<Asked> {
+        let reply = inquiry.map(|inquiry| self.consult(inquiry)).transpose()?.unwrap_or_default();
+        let next = reply.open.map(|open| while_waiting(self.kernel(), open));
+        let mut summary = self.item(id)?.summary();
+        summary.reason = reply.refusal.or(summary.reason);
+        Ok(Asked { summary, approval_id: reply.open, next })
     }
 
-    /// Waits for an answer, and returns the question's id if it is still open.
-    pub(super) fn await_person(&self, question: Question) -> Option<Id> {
-        let kernel = self.kernel();
-        let topic =
-            kernel.desk.find(|asked| asked.question.id == question.id, |asked| asked.topic.clone())?;
+    /// Puts a question to the person, and waits as the policy says.
+    pub(super) fn consult(&self, inquiry: Inquiry) -> Result<Reply> {
         let deadline = Instant::now() + self.context.policy.approval_wait_ms.millis();
-        (!kernel.desk.await_answer(kernel, &topic, self.caller, Some(deadline))).then_some(question.id)
+        self.kernel().desk.consult(self.kernel(), inquiry, self.caller, deadline)
     }
 }
 
@@ -78,7 +77,7 @@ pub(super) fn withdraw(kernel: &Kernel, id: Id, revision: u32) {
 }
 
 /// Asks for an item's contract to be approved, as it stands.
-pub(crate) fn contract(kernel: &Kernel, client: &Client, item: &Item) -> Result<Question> {
+pub(crate) fn contract(client: &Client, item: &Item) -> Result<Inquiry> {
     item.check_approvable()?;
     let (id, revision, contract) = (item.id, item.revision, &item.contract);
     let mut preview = about(item, "Work under a contract");
@@ -101,18 +100,14 @@ pub(crate) fn contract(kernel: &Kernel, client: &Client, item: &Item) -> Result<
 
     let kind = QuestionKind::Contract;
     let inquiry =
-        Inquiry::new(topic(kind, id, revision), kind, "contract", preview, Risk::Medium, default_expiry())
-            .from(client, &item.workspace)
-            .upon_approval(move |kernel, _| {
-                kernel.commit(Durability::Synced, |tx| {
-                    apply(tx, id, |item, _| item.approve(revision)).map(drop)
-                })
-            });
-    kernel.desk.ask(kernel, inquiry)
+        Inquiry::new(topic(kind, id, revision), kind, "contract", preview, Risk::Medium, default_expiry());
+    Ok(inquiry.from(client, &item.workspace).upon_approval(move |kernel, _| {
+        kernel.commit(Durability::Synced, |tx| apply(tx, id, |item, _| item.approve(revision)).map(drop))
+    }))
 }
 
 /// Asks whether the work, as the workspace has it now, meets the criteria that no command checks.
-pub(crate) fn review(kernel: &Kernel, client: &Client, item: &Item) -> Result<Question> {
+pub(crate) fn review(kernel: &Kernel, client: &Client, item: &Item) -> Result<Inquiry> {
     item.check_verifiable()?;
     if !item.contract.needs_review() {
         let cause =
@@ -153,7 +148,7 @@ pub(crate) fn review(kernel: &Kernel, client: &Client, item: &Item) -> Result<Qu
     let notes = kernel.store.read(|db| view::history(db, id, SHOWN as i64))?.notes;
     inquiry.question.goal =
         notes.iter().rfind(|note| note.kind == NoteKind::Result).map(|note| visible(&note.text));
-    kernel.desk.ask(kernel, Inquiry { binding, ..inquiry })
+    Ok(Inquiry { binding, ..inquiry })
 }
 
 fn record_review(kernel: &Kernel, id: Id, shown: &Findings, accepted: bool, asker: &str) -> Result<()> {

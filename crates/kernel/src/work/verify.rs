@@ -15,6 +15,7 @@ use melra_protocol::{
 
 use super::{Ledger, apply, asking, receipts, survey};
 use crate::{
+    desk::Reply,
     flight::Flight,
     kernel::Kernel,
     pipeline::{self, Call},
@@ -49,13 +50,19 @@ impl Ledger<'_> {
         let kernel = self.kernel();
         kernel.check_open()?;
         let lease = token.map(|token| self.lease(id, token)).transpose()?;
+        // A caller who was told to repeat this call must not put the same work to the person again.
+        if let Some(rejection) = self.item(id)?.rejection()
+            && rejection.fingerprint == survey(kernel, self.workspace())?.fingerprint()
+        {
+            return self.judged(id, Reply::default());
+        }
         let item = self.change(id, |item, now| item.begin_verification(lease, now))?;
         let busy = || Fault::new(Code::WorkStateConflict, format!("Item {id} is being verified already"));
         let flight = Flight::claim(kernel, id).ok_or_else(busy)?;
         let before = survey(kernel, self.workspace())?;
         let current = item.current_verification(&before.fingerprint());
         if item.state() == State::Verified && current.is_some_and(|it| it.verdict == Verdict::Passed) {
-            return self.judged(id, None);
+            return self.judged(id, Reply::default());
         }
 
         let mut findings = findings(kernel, &item, &before)?;
@@ -76,31 +83,37 @@ impl Ledger<'_> {
         findings.disturbed =
             after.changes_since(&before).chain(moved).take(PATHS).map(String::from).collect();
 
-        let item = conclude(kernel, id, findings, self.context.client.to_string(), None)?;
+        // A call that is repeated while a prompt waits finds nothing new to record.
+        let is_repeat = current.is_some_and(|it| {
+            it.verdict == Verdict::Inconclusive
+                && it.checks == findings.checks
+                && it.disturbed == findings.disturbed
+                && it.outside_scope == findings.outside_scope
+        });
+        let client = self.context.client.to_string();
+        let item = if is_repeat { item } else { conclude(kernel, id, findings, client, None)? };
         drop(flight);
-        let prompt = match (&item.verification, waiting) {
+        let reply = match (&item.verification, waiting) {
             (Some(found), _) if found.awaits_review => {
-                self.await_person(asking::review(kernel, self.context.client, &item)?)
+                self.consult(asking::review(kernel, self.context.client, &item)?)?
             }
             // Nobody need be asked about one command once another has failed.
             (Some(found), Some(challenge)) if found.verdict == Verdict::Failed => {
-                pipeline::cancel(kernel, challenge.task_id, None).map(|_| None)?
+                pipeline::cancel(kernel, challenge.task_id, None).map(|_| Reply::default())?
             }
-            (_, waiting) => waiting.map(|challenge| challenge.approval_id),
+            (_, waiting) => Reply { open: waiting.map(|challenge| challenge.approval_id), refusal: None },
         };
-        self.judged(id, prompt)
+        self.judged(id, reply)
     }
 
-    fn judged(&self, id: Id, prompt: Option<Id>) -> Result<Judged> {
+    fn judged(&self, id: Id, reply: Reply) -> Result<Judged> {
         let item = self.item(id)?;
         let unchecked = || Fault::new(Code::InternalError, format!("Item {id} has no verification"));
-        Ok(Judged {
-            id,
-            state: item.state(),
-            verification: item.verification.ok_or_else(unchecked)?,
-            approval_id: prompt,
-            next: prompt.map(|prompt| asking::while_waiting(self.kernel(), prompt)),
-        })
+        let state = item.state();
+        let mut verification = item.verification.ok_or_else(unchecked)?;
+        verification.reason = reply.refusal.unwrap_or(verification.reason);
+        let next = reply.open.map(|open| asking::while_waiting(self.kernel(), open));
+        Ok(Judged { id, state, verification, approval_id: reply.open, next })
     }
 }
 

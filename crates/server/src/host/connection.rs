@@ -1,12 +1,15 @@
-//! One client's connection: its frames, and a thread for each of its calls.
+//! One client's connection: its frames, and the threads that answer its calls.
 
 use std::{
     collections::HashMap,
-    io::{self, BufReader, Write},
+    io::{BufReader, Write},
     os::unix::net::UnixStream,
     panic::{AssertUnwindSafe, catch_unwind},
     path::PathBuf,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
     thread,
 };
 
@@ -18,15 +21,21 @@ use melra_protocol::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{FRAME_BYTES, Host, Leaving, SUCCEEDED, calls};
+use super::{FRAME_BYTES, Host, InCall, Leaving, SUCCEEDED, calls};
 use crate::{
     http::Lease,
     lines::{self, Line},
     socket::{AgentCall, Call, Frame, Reply, Role, endpoint},
 };
 
+/// Threads that a connection keeps between calls, since starting one costs as much as a read.
+const FREE_THREADS: usize = 2;
+
 struct Connection {
     host: Arc<Host>,
+    /// Absent once the client has gone.
+    frames: Mutex<Option<Frames>>,
+    free_threads: AtomicUsize,
     replies: Mutex<UnixStream>,
     role: Role,
     /// Why it is served nothing but calls about the host itself.
@@ -42,18 +51,37 @@ pub(super) fn accept(host: &Arc<Host>, number: u64, stream: UnixStream) {
     // A connection that cannot be given a thread is closed, and its client told so by that.
     _ = thread::Builder::new().spawn(move || {
         host.update(|state| drop(state.connections.insert(number, handle)));
-        _ = serve(&host, stream);
-        host.update(|state| drop(state.connections.remove(&number)));
+        let frames = Frames { source: BufReader::new(stream), host, number };
+        greet(frames).inspect(Connection::attend);
     });
 }
 
-fn serve(host: &Arc<Host>, stream: UnixStream) -> io::Result<()> {
-    let (program, mut source) = (endpoint::program_behind(&stream)?, BufReader::new(stream.try_clone()?));
-    let mut next = || match lines::read(&mut source, FRAME_BYTES) {
-        Ok(Some(Line::Whole(line))) => serde_json::from_slice::<Frame>(&line).ok(),
-        _ => None,
-    };
-    let Some(Frame::Hello { version, role }) = next() else { return Ok(()) };
+/// What a client sends. The connection counts as open for as long as this is kept.
+struct Frames {
+    source: BufReader<UnixStream>,
+    host: Arc<Host>,
+    number: u64,
+}
+
+impl Frames {
+    fn next(&mut self) -> Option<Frame> {
+        match lines::read(&mut self.source, FRAME_BYTES) {
+            Ok(Some(Line::Whole(line))) => serde_json::from_slice(&line).ok(),
+            _ => None,
+        }
+    }
+}
+
+impl Drop for Frames {
+    fn drop(&mut self) {
+        self.host.update(|state| drop(state.connections.remove(&self.number)));
+    }
+}
+
+fn greet(mut frames: Frames) -> Option<Arc<Connection>> {
+    let (host, stream) = (frames.host.clone(), frames.source.get_ref().try_clone().ok()?);
+    let program = endpoint::program_behind(&stream).ok()?;
+    let Some(Frame::Hello { version, role }) = frames.next() else { return None };
     let crowded = host.state.lock().connections.len() > limits::CONNECTIONS;
     let refusal = match version.as_str() {
         VERSION => crowded.then(|| {
@@ -65,8 +93,10 @@ fn serve(host: &Arc<Host>, stream: UnixStream) -> io::Result<()> {
         )),
     };
     let (agent, callers, lease) = Default::default();
-    let connection = Arc::new(Connection {
-        host: host.clone(),
+    Some(Arc::new(Connection {
+        host,
+        frames: Mutex::new(Some(frames)),
+        free_threads: AtomicUsize::new(1),
         replies: Mutex::new(stream),
         role,
         refusal,
@@ -74,50 +104,59 @@ fn serve(host: &Arc<Host>, stream: UnixStream) -> io::Result<()> {
         agent,
         callers,
         lease,
-    });
-    loop {
-        match next() {
-            Some(Frame::Call { id, call }) => connection.start(id, call),
-            Some(Frame::HangUp { id }) => {
-                connection.callers.lock().get(&id).into_iter().for_each(|caller| caller.hang_up())
-            }
-            Some(Frame::Hello { .. }) | None => break,
-        }
-    }
-    // Calls that wait give up. An effect that has started runs to its end, on its own thread. Where it is
-    // the host that leaves, they are still there to hear that, and to call the next.
-    if !host.state.lock().closed {
-        connection.callers.lock().values().for_each(|caller| caller.hang_up());
-    }
-    Ok(())
+    }))
 }
 
 impl Connection {
-    fn start(self: &Arc<Self>, id: u64, call: Call) {
-        let busy = || {
-            Fault::new(
-                Code::TooManyCalls,
-                format!("This connection has {} calls in flight", limits::CALLS_PER_CONNECTION),
-            )
-        };
-        if self.callers.lock().len() >= limits::CALLS_PER_CONNECTION {
-            return self.reply(id, Err(busy()));
+    /// Takes turns with the connection's other threads to read a call, and answers the ones that it reads.
+    fn attend(self: &Arc<Self>) {
+        while let Some((id, call, caller, in_call)) = self.next_call() {
+            let result = catch_unwind(AssertUnwindSafe(|| self.answer(call, &caller)));
+            let panicked = |_| Err(Fault::new(Code::InternalError, "The host panicked during this call"));
+            self.finish(id, result.unwrap_or_else(panicked));
+            drop(in_call);
+            let stay = |free| (free < FREE_THREADS).then_some(free + 1);
+            if self.free_threads.fetch_update(SeqCst, SeqCst, stay).is_err() {
+                return;
+            }
         }
-        let caller = Arc::new(calls::caller_for(&call));
-        self.callers.lock().insert(id, caller.clone());
-        let (this, busy_with_it) = (self.clone(), self.host.begin_call());
-        let spawned = thread::Builder::new().spawn(move || {
-            let result = catch_unwind(AssertUnwindSafe(|| this.answer(call, &caller)));
-            this.finish(
-                id,
-                result.unwrap_or_else(|_| {
-                    Err(Fault::new(Code::InternalError, "The host panicked during this call"))
-                }),
-            );
-            drop(busy_with_it);
-        });
-        if spawned.is_err() {
-            self.finish(id, Err(busy()));
+    }
+
+    fn next_call(self: &Arc<Self>) -> Option<(u64, Call, Arc<Caller>, InCall)> {
+        let mut frames = self.frames.lock();
+        loop {
+            match frames.as_mut()?.next() {
+                Some(Frame::Call { id, call }) => {
+                    let in_flight = self.callers.lock().len();
+                    if in_flight < limits::CALLS_PER_CONNECTION && self.leave_a_reader() {
+                        let caller = Arc::new(calls::caller_for(&call));
+                        self.callers.lock().insert(id, caller.clone());
+                        return Some((id, call, caller, self.host.begin_call()));
+                    }
+                    let cause = format!("This connection has {in_flight} calls in flight");
+                    self.reply(id, Err(Fault::new(Code::TooManyCalls, cause)));
+                }
+                Some(Frame::HangUp { id }) => {
+                    self.callers.lock().get(&id).into_iter().for_each(|caller| caller.hang_up())
+                }
+                Some(Frame::Hello { .. }) | None => break,
+            }
+        }
+        // Calls that wait give up. An effect that has started runs to its end, on its own thread. Where it is
+        // the host that leaves, they are still there to hear that, and to call the next.
+        if !self.host.state.lock().closed {
+            self.callers.lock().values().for_each(|caller| caller.hang_up());
+        }
+        *frames = None;
+        None
+    }
+
+    /// Counts this thread as busy, if another is free to read on or can be started.
+    fn leave_a_reader(self: &Arc<Self>) -> bool {
+        let leave = |free| (free > 1).then(|| free - 1);
+        self.free_threads.fetch_update(SeqCst, SeqCst, leave).is_ok() || {
+            let this = self.clone();
+            thread::Builder::new().spawn(move || this.attend()).is_ok()
         }
     }
 

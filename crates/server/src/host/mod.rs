@@ -34,6 +34,8 @@ use crate::{
 pub(crate) const FRAME_BYTES: usize = limits::MESSAGE_BYTES + (64 << 10);
 /// The subject of a `host_stopping` that another host will follow, so that the call may simply be repeated.
 pub(crate) const SUCCEEDED: &str = "replaced";
+/// How long the host's own loop lets changes gather. Waking it for each one would slow every effect.
+const REST: Duration = Duration::from_millis(10);
 /// How long a call waits for the store to open.
 const OPENING: Duration = Duration::from_secs(10);
 /// How often retention is applied.
@@ -284,6 +286,7 @@ impl Host {
             let expiry = operator
                 .and_then(|operator| operator.next_expiry())
                 .map(|at| Instant::now() + Time::now().until(at.plus(1)));
+            thread::sleep(REST);
             self.changes.threads.wait_past(&mut seen, lapses.into_iter().chain(expiry).chain(pruning).min());
         }
     }

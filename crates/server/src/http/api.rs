@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{
     Json, Router,
-    extract::{FromRequestParts, Path, Query},
+    extract::{FromRequestParts, Path, Query, rejection::PathRejection},
     http::request::Parts,
     routing::get,
 };
@@ -19,6 +19,8 @@ use crate::{console, environment, tools};
 const LONGEST_PAGE: u32 = 500;
 
 type Answer = Result<Json<Value>, Refusal>;
+/// The `{id}` of a route, which may not even be text.
+pub(super) type Segment = Result<Path<String>, PathRejection>;
 
 pub(super) fn routes() -> Router<Arc<Site>> {
     Router::new()
@@ -80,8 +82,9 @@ impl Parameters {
 }
 
 /// An id that is not one names nothing.
-pub(super) fn id_or(text: &str, missing: Code) -> Result<Id> {
-    text.parse().map_err(|_| Fault::new(missing, "That is not an id"))
+pub(super) fn id_or(segment: Segment, missing: Code) -> Result<Id> {
+    let id = segment.ok().and_then(|Path(text)| text.parse().ok());
+    id.ok_or_else(|| Fault::new(missing, "That is not an id"))
 }
 
 fn listing<T: Serialize>(name: &str, page: Paged<T>) -> Value {
@@ -109,12 +112,12 @@ async fn tasks(visit: Visit) -> Answer {
         .await
 }
 
-async fn task(visit: Visit, Path(id): Path<String>) -> Answer {
-    visit.read(move |reader, _| Ok(reader.record(id_or(&id, Code::TaskNotFound)?)?.task)).await
+async fn task(visit: Visit, id: Segment) -> Answer {
+    visit.read(move |reader, _| Ok(reader.record(id_or(id, Code::TaskNotFound)?)?.task)).await
 }
 
-async fn receipts(visit: Visit, Path(id): Path<String>) -> Answer {
-    visit.read(move |reader, _| Ok(reader.record(id_or(&id, Code::TaskNotFound)?)?.proof)).await
+async fn receipts(visit: Visit, id: Segment) -> Answer {
+    visit.read(move |reader, _| Ok(reader.record(id_or(id, Code::TaskNotFound)?)?.proof)).await
 }
 
 async fn workflows(visit: Visit) -> Answer {
@@ -125,14 +128,14 @@ async fn workflows(visit: Visit) -> Answer {
         .await
 }
 
-async fn workflow(visit: Visit, Path(id): Path<String>) -> Answer {
-    visit.read(move |reader, _| reader.workflow(id_or(&id, Code::WorkflowNotFound)?)).await
+async fn workflow(visit: Visit, id: Segment) -> Answer {
+    visit.read(move |reader, _| reader.workflow(id_or(id, Code::WorkflowNotFound)?)).await
 }
 
-async fn events(visit: Visit, Path(id): Path<String>) -> Answer {
+async fn events(visit: Visit, id: Segment) -> Answer {
     visit
         .read(move |reader, query| {
-            let mut events = reader.run_events(id_or(&id, Code::WorkflowNotFound)?, query.after)?;
+            let mut events = reader.run_events(id_or(id, Code::WorkflowNotFound)?, query.after)?;
             events.truncate(query.limit(u32::MAX) as usize);
             Ok(json!({"events": events}))
         })

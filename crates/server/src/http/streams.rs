@@ -3,7 +3,6 @@
 use std::{convert::Infallible, time::Duration};
 
 use axum::{
-    extract::Path,
     http::HeaderMap,
     response::{
         IntoResponse, Response,
@@ -16,7 +15,7 @@ use serde_json::json;
 
 use super::{
     Refusal,
-    api::{Visit, id_or},
+    api::{Segment, Visit, id_or},
     bearer::authenticate,
 };
 
@@ -24,12 +23,8 @@ use super::{
 const BREATH: Duration = Duration::from_millis(100);
 
 /// A run's events after the last one that the client has seen.
-pub(super) async fn run(
-    visit: Visit,
-    Path(id): Path<String>,
-    headers: HeaderMap,
-) -> Result<Response, Refusal> {
-    let id = id_or(&id, Code::WorkflowNotFound)?;
+pub(super) async fn run(visit: Visit, id: Segment, headers: HeaderMap) -> Result<Response, Refusal> {
+    let id = id_or(id, Code::WorkflowNotFound)?;
     let resumed = headers.get("last-event-id").and_then(|last| last.to_str().ok()?.trim().parse().ok());
     let (after, bearer) = (resumed.unwrap_or(visit.query.after), visit.bearer.clone());
     let reader = visit

@@ -121,7 +121,7 @@ pub(super) const TOOLS: &[Tool] = &[
         OfWork,
         |scope, call| ledger(scope)?.request_approval(call.work_id),
         "Ask the person to approve an item's contract, and wait a while. It cannot approve for them. If it comes back \
-         with awaitsApproval and no `next`, they did not agree."
+         with awaitsApproval and no `next`, they did not agree, and `reason` has any note of theirs."
     ),
     tool!(
         "relay_release_task",

@@ -15,8 +15,14 @@ use crate::{
     terminal::program::{is_executable, is_out_of_reach, on_path},
 };
 
-/// Makes the config folders that are missing, and refuses a config path that would be a way out.
+/// Makes the config folders that are missing, and refuses a workspace or config path that is a way out.
 pub(super) fn prepare(mut confinement: Confinement, home: &Path) -> Result<Confinement> {
+    // The agent reads its workspace with no prompt and no receipt, and can send that to its hosts.
+    if home.starts_with(&confinement.workspace) {
+        let workspace = confinement.workspace.display();
+        let cause = format!("The workspace {workspace} takes in your whole home folder");
+        return Err(Fault::new(Code::JailUnsafe, cause));
+    }
     let mut named = std::mem::take(&mut confinement.write_paths);
     // Parents go first, so that each path is judged against those that might hold it.
     named.sort();

@@ -29,7 +29,7 @@ pub enum GoalVerb {
     Create {
         title: Text<1, 2000>,
         /// Prose for the agents; it is stored, not enforced
-        #[arg(long, value_name = "TEXT")]
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         constraints: Option<Prose>,
         /// The same key and request return the first goal
         #[arg(long, value_name = "KEY")]
@@ -134,10 +134,10 @@ pub enum WorkVerb {
         id: Id,
         #[command(flatten)]
         by: Byline,
-        #[arg(long, value_name = "TEXT")]
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         summary: Prose,
         /// A step that is left
-        #[arg(long, value_name = "TEXT")]
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         next: Vec<Text<1, 500>>,
     },
     /// Note a decision
@@ -145,7 +145,7 @@ pub enum WorkVerb {
         id: Id,
         #[command(flatten)]
         by: Byline,
-        #[arg(long)]
+        #[arg(long, allow_hyphen_values = true)]
         text: Prose,
     },
     /// Note evidence, as a claim
@@ -218,7 +218,7 @@ pub struct Ended {
     #[arg(long)]
     pub token: Token,
     /// What was done, or what went wrong
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub summary: Option<Prose>,
 }
 

@@ -57,7 +57,12 @@ pub(super) fn routes(site: &Arc<Site>) -> Router<Arc<Site>> {
         .route("/oauth/register", post(register::register))
         .route("/oauth/authorize", get(authorize::ask).post(authorize::decide))
         .route("/oauth/token", post(token::exchange))
+        .method_not_allowed_fallback(wrong_method)
         .route_layer(from_fn_with_state(site.clone(), if_enabled))
+}
+
+async fn wrong_method() -> Response {
+    super::refuse(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", "This route takes another method.")
 }
 
 async fn if_enabled(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
