@@ -1,13 +1,12 @@
 //! HTTP effects and held secrets, against servers of the tests' own.
 
 use std::{
-    io::{self, BufRead, BufReader, Read, Write},
+    io::{self, Write},
     net::{TcpListener, TcpStream},
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
     },
-    thread,
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -34,27 +33,18 @@ impl Shop {
         let origin = format!("http://{}", listener.local_addr().unwrap());
         let shop = Self { origin, heard: Arc::default(), closed: Arc::default() };
         let serving = shop.clone();
-        thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                let shop = serving.clone();
-                thread::spawn(move || shop.answer(&stream));
-            }
-        });
+        serve_requests(listener, move |request, stream| serving.answer(request, stream));
         shop
     }
 
-    fn answer(&self, mut stream: &TcpStream) -> io::Result<()> {
-        let (mut reader, mut request) = (BufReader::new(stream), String::new());
-        while reader.read_line(&mut request)? > 2 {}
-        let length = header(&request, "content-length").parse().unwrap_or(0);
-        reader.by_ref().take(length).read_to_string(&mut request)?;
-        self.heard.lock().unwrap().push(request.clone());
-        let given = header(&request, "authorization");
+    fn answer(&self, request: &str, mut stream: &TcpStream) -> io::Result<()> {
+        self.heard.lock().unwrap().push(request.into());
+        let given = header(request, "authorization");
         let (status, body) = match request.split(" HTTP/").next().unwrap() {
             _ if given != format!("Bearer {SECRET}") => (401, String::new()),
             "POST /refunds" => (201, "made".into()),
             "POST /refunds/dropped" => return Ok(()),
-            "POST /refunds/slow" => return io::copy(&mut reader, &mut io::sink()).map(drop),
+            "POST /refunds/slow" => return io::copy(&mut stream, &mut io::sink()).map(drop),
             "GET /refunds" if self.closed.load(Ordering::SeqCst) => (503, String::new()),
             "GET /refunds" => (200, json!({"count": self.heard("POST").len()}).to_string()),
             "GET /echo" => (
@@ -382,6 +372,7 @@ fn a_secret_is_typed_at_a_prompt_and_a_bad_one_is_refused_without_being_quoted()
         (&["secret", "set", "a", "--origin", "https://localhost", "--header", "Host"][..], SECRET),
         (&["secret", "set", "a", "--origin", "https://localhost"][..], "Bearer plum-orchard"),
         (&["secret", "set", "a"][..], "tiny"),
+        (&["secret", "set", "a"][..], "the-first-line\nand-the-second\n"),
     ] {
         let ran = world.feed(args, value);
         assert!(
@@ -390,6 +381,7 @@ fn a_secret_is_typed_at_a_prompt_and_a_bad_one_is_refused_without_being_quoted()
         );
     }
     assert_eq!(world.run(&["secret", "list"]).stdout, "local  no origin\n");
+    assert_eq!(world.run(&["--json", "secret", "list"]).json()["secrets"][0]["name"], "local");
     assert_has(&world.run(&["secret", "remove", "a"]).stderr, "secret_not_found");
 }
 

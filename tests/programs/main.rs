@@ -36,6 +36,7 @@ mod stores;
 mod support;
 mod undo;
 mod upkeep;
+mod versions;
 mod work;
 mod work_authority;
 mod work_executors;

@@ -60,14 +60,8 @@ fn the_official_typescript_sdk_discovers_registers_gets_consent_and_calls_a_tool
     let mut node = world.tool(find_on_our_path("node"));
     node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/node/oauth-client.js"))
         .arg(format!("{}/mcp", server.url));
-    let printed = thread::scope(|scope| {
-        let client = scope.spawn(|| output_of(&mut node));
-        wait_until("the prompt", || client.is_finished() || world.status()["pending"] == 1);
-        if !client.is_finished() {
-            assert_has(&world.approve(""), "official SDK (OAuth ");
-        }
-        client.join().unwrap()
-    });
+    let (printed, seen) = world.approve_for(&mut node);
+    assert_has(&seen, "official SDK (OAuth ");
     let done: Value = printed.parse().unwrap();
     assert_eq!(done["output"]["content"], "hello");
     let listed = world.run(&["clients"]).stdout;

@@ -9,14 +9,7 @@ fn the_official_typescript_sdk_plans_executes_and_reads_a_receipt() {
     let world = World::new();
     let mut node = world.tool(find_on_our_path("node"));
     node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/node/sdk-client.js")).arg(program("melra"));
-    let printed = std::thread::scope(|scope| {
-        let client = scope.spawn(|| output_of(&mut node));
-        wait_until("the prompt", || client.is_finished() || world.status()["pending"] == 1);
-        if !client.is_finished() {
-            world.approve("");
-        }
-        client.join().unwrap()
-    });
+    let (printed, _) = world.approve_for(&mut node);
     let proof: Value = serde_json::from_str(&printed).unwrap();
     assert_eq!(proof["certificate"]["result"], "VERIFIED_SUCCESS");
     assert_eq!(

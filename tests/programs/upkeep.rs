@@ -34,6 +34,7 @@ fn a_backup_restored_into_an_empty_home_and_keychain_opens_every_task_and_grants
     let approved = client.plan(python("open('ran', 'w')", json!({})));
     world.approve("");
     assert_eq!(world.status()["keySource"], "keychain");
+    assert_eq!(world.feed(&["secret", "set", "pay"], "plum-orchard").code, 0);
 
     let file = world.root.join("store.backup").display().to_string();
     assert_has(&world.feed(&["backup", &file], "short\n").stderr, "at least 8");
@@ -68,7 +69,8 @@ fn a_backup_restored_into_an_empty_home_and_keychain_opens_every_task_and_grants
     );
     assert_eq!((fresh.run(&["audit", "verify"]).code, &fresh.status()["keySource"]), (0, &json!("keychain")));
     assert_eq!(fresh.client().status(&approved)["status"], "cancelled");
-    assert_eq!(fresh.run(&["allowances"]).json()["allowances"], json!([]));
+    assert_eq!(fresh.run(&["--read-only", "allowances"]).json()["allowances"], json!([]));
+    assert_eq!(fresh.run(&["--json", "secret", "list"]).json()["secrets"], json!([]));
     assert_eq!(Server::start(fresh, &[]).get_as(&token, "/api/tasks", &[]).status, 401);
     let mut undo = Terminal::open(fresh, &["undo", overwrite["id"].as_str().unwrap()]);
     undo.agree("");

@@ -255,7 +255,7 @@ def make_work(person: Person) -> None:
     person.run("work", "request-approval", first, code=None)
     person.approve()
     wait_until(lambda: work("show", first)["approved"])
-    token = work("claim", first, "--agent", "ada")["token"]
+    token = work("claim", first, "--agent", "alpha")["token"]
     work("checkpoint", first, "--token", token, "--summary", "Half is done", "--next", "Do the other half")
     # A lease would run out before the test reads it.
     work("release", first, "--token", token)

@@ -48,7 +48,7 @@ fn run(args: Args) -> Result<Exit> {
         Some(Verb::Serve(serving)) if serving.http => http::serve(&context()?, &serving),
         Some(Verb::Serve(_)) => host::serve(context()?),
         Some(Verb::Clients { revoke }) => http::clients(&context()?, revoke),
-        Some(Verb::Secret(verb)) => secret::secret(&context()?, verb),
+        Some(Verb::Secret(verb)) => secret::secret(&context()?, verb, args.global.json),
         Some(Verb::Backup { file }) => backup::back_up(&context()?, &file),
         Some(Verb::Restore { file }) => backup::restore(&context()?, &file),
         Some(Verb::Host { background }) => host::run(&context()?, background),

@@ -11,7 +11,10 @@ use std::{
 
 use melra_adapters::{Pipes, Service};
 use melra_kernel::adapter::Vault;
-use melra_protocol::{Result, limits, text::visible};
+use melra_protocol::{
+    Result, limits,
+    text::{tail, visible},
+};
 use serde_json::Value;
 
 use crate::{inbox::Inbox, peer::Transport};
@@ -44,8 +47,7 @@ impl Stdio {
             inbox.close(heard.err().unwrap_or_else(|| {
                 let log =
                     vault.scrubbed(String::from_utf8_lossy(&log.join().unwrap_or_default()).trim().into());
-                let start = log.char_indices().rev().nth(QUOTED).map_or(0, |(index, _)| index);
-                match visible(&log[start..]) {
+                match visible(tail(&log, QUOTED)) {
                     quoted if quoted.is_empty() => inbox.fault("has ended"),
                     quoted => {
                         inbox.fault(format!("has ended. Its last words, which are untrusted: \"{quoted}\""))

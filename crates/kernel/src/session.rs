@@ -66,6 +66,11 @@ impl Session {
         session
     }
 
+    /// The session that a recorded task's or run's own client would get if it called now.
+    pub fn of(kernel: &Arc<Kernel>, origin: &Origin) -> Arc<Self> {
+        Self::open(kernel, origin.settings.clone(), origin.client.clone())
+    }
+
     /// The policy as its file reads now. While that is invalid, so is every call.
     pub fn policy(&self) -> Result<Arc<Policy>> {
         let policy = self.reload();

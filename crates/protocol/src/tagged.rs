@@ -30,6 +30,11 @@ macro_rules! words {
             /// Every value, in order.
             pub const ALL: &[Self] = &[$(Self::$variant),+];
 
+            /// The value that is spelt so on the wire.
+            pub fn named(word: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|known| known.as_str() == word)
+            }
+
             /// The word on the wire.
             pub const fn as_str(self) -> &'static str {
                 match self {

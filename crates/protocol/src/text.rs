@@ -69,6 +69,11 @@ pub fn storable_command(command: &str) -> &str {
     if first.is_empty() || first.contains(['=', ':', '?']) { "unknown" } else { first }
 }
 
+/// The last `count` characters.
+pub fn tail(text: &str, count: usize) -> &str {
+    text.char_indices().nth_back(count).map_or(text, |(at, before)| &text[at + before.len_utf8()..])
+}
+
 /// A number of bytes in the unit that suits it.
 pub fn size(bytes: u64) -> String {
     match bytes {
@@ -87,6 +92,11 @@ mod tests {
     fn nothing_invisible_survives() {
         assert_eq!(visible("a\nb\u{1b}[2J\u{202e}é\u{9b}"), r"a\nb\u{1b}[2J\u{202e}é\u{9b}");
         assert_eq!(visible_lines("a\n\tb\r"), "a\n\tb\\r");
+    }
+
+    #[test]
+    fn a_tail_has_no_more_characters_than_were_asked_for() {
+        assert_eq!([0, 1, 2, 3, 4].map(|count| tail("aéb", count)), ["", "b", "éb", "aéb", "aéb"]);
     }
 
     #[test]

@@ -6,7 +6,7 @@
 
 use std::{
     fs,
-    io::{self, BufRead, BufReader, Write},
+    io::{self, BufRead, BufReader},
     net::{Ipv4Addr, Shutdown, TcpStream},
     os::{fd::OwnedFd, unix::net::UnixStream},
     path::Path,
@@ -19,7 +19,6 @@ use melra_protocol::{
     jail::{DOOR_PORT, TOOLS_FILE},
     settings::Settings,
 };
-use serde::Serialize;
 
 use crate::{
     connect::connect,
@@ -45,13 +44,13 @@ impl Door {
     pub fn carry(&self, mut inmate: &TcpStream) -> io::Result<()> {
         inmate.set_nodelay(true)?;
         let reached = self.reach();
-        write_line(inmate, &reached.as_ref().map(drop))?;
+        lines::write(inmate, &reached.as_ref().map(drop))?;
         let Ok(host) = reached else { return Ok(()) };
 
         let mut from_inmate = BufReader::new(inmate);
         let Some(Line::Whole(first)) = lines::read(&mut from_inmate, HELLO_BYTES)? else { return Ok(()) };
         let Frame::Hello { version, .. } = serde_json::from_slice(&first)? else { return Ok(()) };
-        write_line(&host, &Frame::Hello { version, role: self.role.clone() })?;
+        lines::write(&host, &Frame::Hello { version, role: self.role.clone() })?;
         thread::scope(|scope| {
             scope.spawn(|| {
                 _ = io::copy(&mut from_inmate, &mut &host);
@@ -91,12 +90,6 @@ pub(crate) fn enter() -> Result<UnixStream> {
     let (stream, reached) = knock().map_err(unreachable)?;
     // A link only reads, writes and shuts down, which are the same calls on any stream socket.
     reached.map(|()| OwnedFd::from(stream).into())
-}
-
-fn write_line(mut to: impl Write, message: &impl Serialize) -> io::Result<()> {
-    let mut line = serde_json::to_vec(message)?;
-    line.push(b'\n');
-    to.write_all(&line)
 }
 
 fn unreachable(error: io::Error) -> Fault {

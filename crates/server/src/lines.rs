@@ -1,6 +1,8 @@
-//! Reading newline-delimited messages in bounded memory.
+//! Newline-delimited messages, which are read in bounded memory.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, Read, Write};
+
+use serde::Serialize;
 
 /// Bytes kept from each end of a line that is too long.
 pub const ENDS: usize = 512;
@@ -27,4 +29,11 @@ pub fn read(source: &mut impl BufRead, most: usize) -> io::Result<Option<Line>> 
             return Ok(Some(Line::TooLong(line)));
         }
     }
+}
+
+/// Sends a message as one write, so that those of several threads do not mix.
+pub(crate) fn write(mut to: impl Write, message: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    to.write_all(&line)
 }

@@ -24,7 +24,7 @@ class Work(World):
             self.assertEqual((await work.list_ready(role="writer"))["items"][0]["id"], work_id)
             self.assertEqual((await work.list_ready(role="reader"))["items"], [])
 
-            first = await work.claim(work_id, agent="ada", ttl_seconds=600, idempotency_key="first")
+            first = await work.claim(work_id, agent="alpha", ttl_seconds=600, idempotency_key="first")
             await work.record_decision(first, "Plain text will do")
             await work.checkpoint(first, summary="Thought about it", next=["Write it"])
             await work.create_handoff(work_id, max_bytes=8192)
@@ -32,7 +32,7 @@ class Work(World):
             with self.assertRaisesRegex(MelraError, "^lease_stale"):
                 await work.checkpoint(first)
 
-            second = await work.claim(work_id, agent="bob")
+            second = await work.claim(work_id, agent="beta")
             self.assertEqual((await work.get_handoff(work_id))["openSteps"], ["Write it"])
             self.assertEqual((await work.verify(second))["verdict"], "failed")
             done = await melra.tasks.run({**write("a.txt"), "leaseToken": second["token"]})

@@ -24,14 +24,14 @@ test("one approval covers an item that is handed over and verified", async (cont
   assert.equal((await work.listReady({ role: "writer" })).items[0]?.id, id);
   assert.deepEqual((await work.listReady({ role: "reader" })).items, []);
 
-  const first = await work.claim(id, { agent: "ada", ttlSeconds: 600 });
+  const first = await work.claim(id, { agent: "alpha", ttlSeconds: 600 });
   await work.recordDecision(first, "Plain text will do");
   await work.checkpoint(first, { summary: "Thought about it", next: ["Write it"] });
   await work.createHandoff(id, { maxBytes: 8192 });
   await work.release(first);
   await assert.rejects(work.checkpoint(first), { code: "lease_stale" });
 
-  const second = await work.claim(id, { agent: "bob" });
+  const second = await work.claim(id, { agent: "beta" });
   assert.deepEqual((await work.getHandoff(id)).openSteps, ["Write it"]);
   assert.equal((await work.verify(second)).verdict, "failed");
   const { receipt } = await tasks.run({ ...write("a.txt"), leaseToken: second.token });

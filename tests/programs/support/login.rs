@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{World, output_of, program, screen_reader::ScreenReader, wait_for, wait_until};
+use super::{World, output_of, program, screen_reader::ScreenReader, wait_for, wait_for_text, wait_until};
 
 pub const PROMPT: &str = "MELRA approval";
 
@@ -151,15 +151,7 @@ impl Login {
     /// Waits until a window shows all of these.
     #[track_caller]
     pub fn see(&self, title: &str, parts: &[&str]) {
-        let mut last = String::new();
-        wait_until(&format!("{parts:?} in {title}"), || {
-            let text = self.reader().read(title);
-            if last != text {
-                eprintln!("{title}: {text}");
-                last.clone_from(&text);
-            }
-            parts.iter().all(|part| text.contains(part))
-        });
+        wait_for_text(title, parts, || self.reader().read(title));
         // For looking at the windows by eye.
         if let Some(folder) = std::env::var_os("MELRA_TEST_SCREENSHOTS") {
             let name: String = parts[0].chars().filter(char::is_ascii_alphanumeric).collect();

@@ -18,7 +18,7 @@ pub use client::Client;
 pub use login::{Login, PROMPT};
 pub use person::Terminal;
 use serde_json::{Value, json};
-pub use site::{Companion, Site, browser, click_on, go};
+pub use site::{Companion, Site, browser, click_on, go, serve_requests};
 pub use web::{Reply, Server, send};
 pub use webdriver::Page;
 pub use world::{BOTH, Confinement, World, program};
@@ -41,6 +41,20 @@ pub fn wait_for<T>(what: &str, mut found: impl FnMut() -> Option<T>) -> T {
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     wait_for(what, || holds().then_some(()));
+}
+
+/// Waits until `shown` has all of these, and logs each text that it has on the way.
+#[track_caller]
+fn wait_for_text(place: &str, parts: &[&str], shown: impl Fn() -> String) {
+    let mut last = String::new();
+    wait_until(&format!("{parts:?} in {place}"), || {
+        let text = shown();
+        if last != text {
+            eprintln!("{place}: {}", text.replace('\n', " | "));
+            last.clone_from(&text);
+        }
+        parts.iter().all(|part| text.contains(part))
+    });
 }
 
 #[track_caller]

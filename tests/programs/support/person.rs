@@ -1,12 +1,13 @@
 use std::{
     io::{Read, Write},
+    process::Command,
     sync::{Arc, Mutex},
     thread::{self, JoinHandle},
 };
 
 use portable_pty::{Child, CommandBuilder, PtySize, native_pty_system};
 
-use super::{World, wait_for};
+use super::{World, output_of, wait_for, wait_until};
 
 const INVITATION: &str = "Type this phrase to approve: ";
 
@@ -91,6 +92,16 @@ impl World {
         let mut terminal = Terminal::open(self, &["approve"]);
         terminal.agree(more);
         terminal.ends_with(0)
+    }
+
+    /// Runs a program whose one request a person approves. Returns what it printed, and what they saw.
+    pub fn approve_for(&self, program: &mut Command) -> (String, String) {
+        thread::scope(|scope| {
+            let running = scope.spawn(move || output_of(program));
+            wait_until("the prompt", || running.is_finished() || self.status()["pending"] == 1);
+            let seen = if running.is_finished() { String::new() } else { self.approve("") };
+            (running.join().unwrap(), seen)
+        })
     }
 
     /// A person runs `melra resolve` and says whether the task happened. Returns what they saw.

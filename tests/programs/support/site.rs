@@ -28,12 +28,10 @@ impl Site {
         let filled = |page: &str| page.replace("{port}", &site.port.to_string());
         let pages: HashMap<String, String> =
             pages.iter().map(|(path, page)| ((*path).into(), filled(page))).collect();
-        let (pages, requests) = (Arc::new(pages), site.requests.clone());
-        thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                let (pages, requests) = (pages.clone(), requests.clone());
-                thread::spawn(move || answer(&stream, &pages, &requests));
-            }
+        let requests = site.requests.clone();
+        serve_requests(listener, move |request, stream| {
+            requests.lock().unwrap().push(request.into());
+            answer(request, stream, &pages)
         });
         site
     }
@@ -48,22 +46,36 @@ impl Site {
     }
 }
 
-fn answer(
-    mut stream: &TcpStream,
-    pages: &HashMap<String, String>,
-    requests: &Mutex<Vec<String>>,
-) -> io::Result<()> {
+/// Hands each connection's one request, head and body, to `respond` on a thread of its own.
+pub fn serve_requests(
+    listener: TcpListener,
+    respond: impl Fn(&str, &TcpStream) -> io::Result<()> + Send + Sync + 'static,
+) {
+    let respond = Arc::new(respond);
+    thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let respond = respond.clone();
+            thread::spawn(move || read_request(&stream).and_then(|request| respond(&request, &stream)));
+        }
+    });
+}
+
+fn read_request(stream: &TcpStream) -> io::Result<String> {
     let (mut reader, mut request) = (BufReader::new(stream), String::new());
     while reader.read_line(&mut request)? > 2 {}
-    let length = request.lines().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok());
-    reader.by_ref().take(length.unwrap_or(0)).read_to_string(&mut request)?;
-    let path = request.split([' ', '?']).nth(1).unwrap_or_default().to_owned();
-    requests.lock().unwrap().push(request);
+    let head = request.to_lowercase();
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    reader.take(length.unwrap_or(0)).read_to_string(&mut request)?;
+    Ok(request)
+}
+
+fn answer(request: &str, mut stream: &TcpStream, pages: &HashMap<String, String>) -> io::Result<()> {
+    let path = request.split([' ', '?']).nth(1).unwrap_or_default();
     let html = |status: &str, body: &str| {
         format!("HTTP/1.1 {status}\r\nContent-Type: text/html; charset=utf-8\r\n\r\n{body}")
     };
-    let response = match pages.get(&path) {
-        None if path == "/never" => return io::copy(&mut reader, &mut io::sink()).map(drop),
+    let response = match pages.get(path) {
+        None if path == "/never" => return io::copy(&mut stream, &mut io::sink()).map(drop),
         None => html("404 Not Found", "Nothing here"),
         Some(whole) if whole.starts_with("HTTP/") => whole.clone(),
         Some(page) => html("200 OK", page),

@@ -6,7 +6,7 @@ use std::{
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
-use super::{World, find_on_our_path, free_port, program, send, wait_for, wait_until};
+use super::{World, find_on_our_path, free_port, program, send, wait_for, wait_for_text, wait_until};
 
 /// Finds the control that is showing and has this name, as a screen reader would give it.
 const FIND: &str = r#"
@@ -82,15 +82,7 @@ impl Page {
     /// Waits until the page shows all of these.
     #[track_caller]
     pub fn see(&self, parts: &[&str]) {
-        let mut last = String::new();
-        wait_until(&format!("{parts:?}"), || {
-            let text = self.text();
-            if last != text {
-                eprintln!("{}", text.replace('\n', " | "));
-                last.clone_from(&text);
-            }
-            parts.iter().all(|part| text.contains(part))
-        });
+        wait_for_text("the page", parts, || self.text());
     }
 
     pub fn offers(&self, name: &str) -> bool {

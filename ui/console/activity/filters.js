@@ -1,7 +1,6 @@
-import { debounce } from "../../lib/debounce.js";
 import { el } from "../../lib/dom.js";
-import { checkbox, select, setOptions, textInput } from "../../parts/field.js";
-import { glyph } from "../../parts/glyph.js";
+import { checkbox, select, setOptions } from "../../parts/field.js";
+import { searchBox } from "../../parts/searchbox.js";
 import { Period } from "./period.js";
 import { OUTCOMES } from "./words.js";
 
@@ -10,7 +9,7 @@ import { OUTCOMES } from "./words.js";
 
 /** The search box and the filters. */
 export class Filters {
-  #text = textInput({ "aria-label": "Search", placeholder: "Search", maxlength: "200", "aria-keyshortcuts": "/" });
+  #search = searchBox("Search", 200, () => this.#changed());
   #client = select([["", "Any client"]], { "aria-label": "Client" });
   #workspace = select([["", "Any workspace"]], { "aria-label": "Workspace" });
   #capability = select([["", "Any capability"]], { "aria-label": "Capability" });
@@ -23,7 +22,7 @@ export class Filters {
   #selects = [this.#period.select, this.#client, this.#workspace, this.#capability, this.#outcome];
   #onChange;
 
-  search = el("div", { class: "search", role: "search" }, glyph("search"), this.#text);
+  search = this.#search.element;
   element = el(
     "div",
     { class: "filters", role: "group", "aria-label": "Filters" },
@@ -38,19 +37,13 @@ export class Filters {
   constructor(onChange) {
     this.#onChange = onChange;
     this.element.onchange = () => this.#changed();
-    this.#text.oninput = debounce(() => this.#changed());
-    this.#text.onkeydown = ({ key }) => {
-      if (key !== "Escape") return;
-      this.#text.value = "";
-      this.#changed();
-    };
     this.#clear.onclick = () => this.#reset();
   }
 
   /** @returns {Filter} */
   get value() {
     const all = {
-      text: this.#text.value.trim(),
+      text: this.#search.input.value.trim(),
       client: this.#client.value,
       workspace: this.#workspace.value,
       capability: this.#capability.value,
@@ -75,15 +68,10 @@ export class Filters {
     this.#changed();
   }
 
-  focusSearch() {
-    this.#text.focus();
-    this.#text.select();
-  }
-
   #reset() {
-    for (const control of [this.#text, ...this.#selects]) control.value = "";
+    for (const control of [this.#search.input, ...this.#selects]) control.value = "";
     this.#changes.input.checked = false;
-    this.#text.focus();
+    this.#search.input.focus();
     this.#changed();
   }
 

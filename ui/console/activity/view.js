@@ -71,11 +71,6 @@ export function activityView(openAgents) {
   const bar = el("header", "bar", el("h1", {}, "Activity"), filters.search, chain.indicator);
   const top = el("div", "overview", filters.element, figure);
   const element = el("section", { class: "view", "aria-label": "Activity" }, bar, chain.report, top, ...tasks.elements);
-  document.addEventListener("keydown", (event) => {
-    if (element.hidden || event.key !== "/" || event.target instanceof HTMLInputElement) return;
-    event.preventDefault();
-    filters.focusSearch();
-  });
   return { name: "Activity", shape: "pulse", element, load, open: tasks.open };
 }
 

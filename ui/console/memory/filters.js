@@ -1,25 +1,19 @@
-import { debounce } from "../../lib/debounce.js";
 import { el } from "../../lib/dom.js";
-import { checkbox, select, setOptions, textInput } from "../../parts/field.js";
-import { glyph } from "../../parts/glyph.js";
+import { checkbox, select, setOptions } from "../../parts/field.js";
+import { searchBox } from "../../parts/searchbox.js";
 
 /** @import { MemoryFilter, Shelf } from "../../lib/memory-types.js" */
 
 /** Which scope of which workspace is shown, and what is looked for in it. */
 export class Filters {
-  #text = textInput({
-    "aria-label": "Search memory",
-    placeholder: "Search",
-    maxlength: "1000",
-    "aria-keyshortcuts": "/",
-  });
+  #text;
   #workspace = select([], { "aria-label": "Workspace", class: "workspace" });
   #scope = select([], { "aria-label": "Scope" });
   #hidden = checkbox("Show superseded and expired");
   /** @type {Shelf[]} */
   #shelves = [];
 
-  search = el("div", { class: "search", role: "search", hidden: true }, glyph("search"), this.#text);
+  search;
   element = el(
     "div",
     { class: "overview filters", role: "group", "aria-label": "Filters", hidden: true },
@@ -30,14 +24,12 @@ export class Filters {
 
   /** @param {() => void} onChange */
   constructor(onChange) {
+    const box = searchBox("Search memory", 1000, onChange);
+    this.#text = box.input;
+    this.search = box.element;
+    this.search.hidden = true;
     this.element.onchange = () => {
       this.#offerScopes();
-      onChange();
-    };
-    this.#text.oninput = debounce(onChange);
-    this.#text.onkeydown = ({ key }) => {
-      if (key !== "Escape") return;
-      this.#text.value = "";
       onChange();
     };
   }
@@ -62,11 +54,6 @@ export class Filters {
       workspaces.map((path) => [path, path]),
     );
     this.#offerScopes();
-  }
-
-  focusSearch() {
-    this.#text.focus();
-    this.#text.select();
   }
 
   #offerScopes() {

@@ -96,11 +96,6 @@ export function memoryView(refresh) {
     else patch(list, nothingYet());
   }
 
-  document.addEventListener("keydown", (event) => {
-    if (element.hidden || event.key !== "/" || event.target instanceof HTMLInputElement) return;
-    event.preventDefault();
-    filters.focusSearch();
-  });
   return { name: "Memory", shape: "note", element, load };
 }
 

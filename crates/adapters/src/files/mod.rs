@@ -126,7 +126,7 @@ impl Adapter for Files {
 
 impl Observer for Files {
     fn resolve(&self, path: &str, confinement: &Confinement) -> Result<String> {
-        Ok(confinement.shown(&resolve(Path::new(path), Last::Follow, confinement)?))
+        transfer::locate(path, confinement)
     }
 
     fn exists(&self, path: &str, confinement: &Confinement) -> Result<bool> {

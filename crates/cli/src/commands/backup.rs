@@ -31,7 +31,7 @@ pub fn restore(context: &Context, file: &Path) -> Result<Exit> {
     let result = output! {
         "restored": true,
         "setAside": aside.as_deref().map(Path::to_string_lossy),
-        "note": "Allowances, trusted workspaces and OAuth clients are not brought back; you are asked again.",
+        "note": "Secrets are not brought back. Nor are allowances, trusted workspaces, OAuth clients and approvals of contracts; you are asked again.",
     };
     print(&result, Exit::Success)
 }

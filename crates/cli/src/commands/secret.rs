@@ -1,10 +1,12 @@
 //! `secret`. A value is never an argument, where other programs and the shell's history would see it.
 
-use melra_protocol::{Result, access::Access, secret::NewSecret};
+use std::io::{self, Read};
+
+use melra_protocol::{Code, Fault, Result, access::Access, limits, output, parse, secret::NewSecret};
 use melra_server::socket::PersonCall;
 
 use crate::{
-    context::{Context, Exit, say},
+    context::{Context, Exit, print, say},
     prompt,
 };
 
@@ -26,19 +28,29 @@ pub enum SecretVerb {
     Remove { name: String },
 }
 
-pub fn secret(context: &Context, verb: SecretVerb) -> Result<Exit> {
+pub fn secret(context: &Context, verb: SecretVerb, json: bool) -> Result<Exit> {
+    let done = |what: &str, name: &str| {
+        if json {
+            print(&output! {"name": name, "status": what}, Exit::Success)
+        } else {
+            say(format!("{what:9}{name}"))
+        }
+    };
     match verb {
         SecretVerb::Set { name, origin, header } => {
-            let secret = NewSecret { name: name.clone(), origin, header, value: prompt::secret("Value: ")? };
+            let secret = NewSecret { name: name.clone(), origin, header, value: value()? };
             context.person()?.call::<()>(PersonCall::SetSecret(secret))?;
-            say(format!("saved    {name}"))
+            done("saved", &name)
         }
         SecretVerb::Remove { name } => {
             context.person()?.call::<()>(PersonCall::RemoveSecret(name.clone()))?;
-            say(format!("removed  {name}"))
+            done("removed", &name)
         }
         SecretVerb::List => {
             let secrets = context.person()?.call::<Access>(PersonCall::Access)?.secrets;
+            if json {
+                return print(&output! {"secrets": secrets}, Exit::Success);
+            }
             let lines = secrets.iter().map(|secret| match &secret.origin {
                 Some(origin) => {
                     format!(
@@ -52,4 +64,16 @@ pub fn secret(context: &Context, verb: SecretVerb) -> Result<Exit> {
             say(lines.reduce(|all, line| all + "\n" + &line).unwrap_or("No secret is stored.".into()))
         }
     }
+}
+
+/// All of standard input, so that a value of several lines is refused and not cut to its first.
+fn value() -> Result<String> {
+    if prompt::has_person() {
+        return prompt::secret("Value: ");
+    }
+    let unread = |cause: String| Fault::new(Code::InvalidInput, format!("Cannot read the value: {cause}"));
+    let mut bytes = Vec::new();
+    let read = io::stdin().take(limits::MESSAGE_BYTES as u64).read_to_end(&mut bytes);
+    read.map_err(|error| unread(error.to_string()))?;
+    Ok(parse::text(&bytes).map_err(unread)?.trim_end_matches(['\r', '\n']).into())
 }

@@ -94,26 +94,23 @@ pub fn demo(context: &Context) -> Result<Exit> {
     print(&output! {"examplePath": example.to_string_lossy(), "workflow": run, "next": next}, exit(&run))
 }
 
-/// Advances until the run ends, or until a wave changes nothing because nobody has answered.
+/// Shows progress, and puts each question to the person if there is one to ask.
 fn run_to_end(context: &Context, agent: &Link, id: Id) -> Result<Run> {
     let person = context.person()?;
     let can_ask = prompt::has_person() || is_desktop(&person)?;
     eprintln!("Run {id}. If this is cut off, `melra workflow run {id}` goes on with it.");
-    let (mut shown, mut last) = (BTreeMap::new(), None::<Run>);
-    loop {
-        let run = advance_showing_progress(&person, agent, id, !can_ask, &mut shown)?.run;
-        if run.status.is_halted() || last.is_some_and(|last| last.stands_as(&run)) {
-            return Ok(run);
+    let mut shown = BTreeMap::new();
+    let advance = || advance_showing_progress(&person, agent, id, !can_ask, &mut shown).map(|it| it.run);
+    melra_core::workflow::drive(advance, |node| {
+        if !can_ask {
+            return Ok(());
         }
-        if let Some(node) = run.waiting_node().filter(|_| can_ask) {
-            match person.call::<Question>(PersonCall::AskAboutNode { run: id, node: node.clone() }) {
-                // It has been answered already.
-                Err(fault) if fault.code == Code::ApprovalNotFound => {}
-                question => prompt::settle(&person, &question?)?,
-            }
+        match person.call::<Question>(PersonCall::AskAboutNode { run: id, node: node.clone() }) {
+            // It has been answered already.
+            Err(fault) if fault.code == Code::ApprovalNotFound => Ok(()),
+            question => prompt::settle(&person, &question?),
         }
-        last = Some(run);
-    }
+    })
 }
 
 fn advance_showing_progress(

@@ -4,12 +4,14 @@
 //! tasks on record, so a node is complete only if every step that it defines has a verified task, and a
 //! restart at any instant finds the same place.
 
+mod drive;
 mod graph;
 mod lane;
 mod run;
 
 use std::collections::BTreeMap;
 
+pub use drive::drive;
 pub use graph::validate;
 pub use lane::{Fact, Facts, Lane, Need, Step};
 use melra_protocol::{

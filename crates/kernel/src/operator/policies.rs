@@ -155,7 +155,7 @@ pub(crate) fn remedy(kernel: &Arc<Kernel>, task: &TaskRecord) -> Option<(String,
     let path = task.origin.pair.policy.clone();
     let bytes = read(kernel, &path).ok()?;
     let (policy, mut file): (Policy, Output) = (parse::file(&bytes).ok()?, parse::file(&bytes).ok()?);
-    let session = Session::open(kernel, task.origin.settings.clone(), task.origin.client.clone());
+    let session = Session::of(kernel, &task.origin);
     let label = pipeline::remedy(&session.supposing(Arc::new(policy)).ok()?, &task.plan.request, &mut file)?;
     let text = serde_json::to_string_pretty(&file).ok()? + "\n";
     Some((label, Draft { path, text, base: Digest::of_bytes(&bytes), looser: true }))

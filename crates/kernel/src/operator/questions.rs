@@ -62,7 +62,7 @@ impl Operator {
             if !named || task.state.channel.is_some() || task.state.has_expired(Time::now()) {
                 continue;
             }
-            let session = Session::open(kernel, task.origin.settings.clone(), task.origin.client.clone());
+            let session = Session::of(kernel, &task.origin);
             match session
                 .context(&Caller::impatient())
                 .and_then(|context| pipeline::open_prompt(&context, &task))

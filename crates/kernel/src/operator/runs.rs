@@ -26,18 +26,14 @@ impl Operator {
     /// Advances a run under the settings that it was planned with, until it ends or a question goes unanswered.
     pub fn drive(&self, id: Id) -> Result<Run> {
         let (origin, caller) = (self.reader().run(id)?.origin, Caller::default());
-        let session = Session::open(&self.kernel, origin.settings.clone(), origin.client.clone());
-        let mut last: Option<Run> = None;
-        loop {
-            let run = workflow::advance(&session, id, &[], &[], &Caller::impatient())?.run;
-            if run.status.is_halted() || last.is_some_and(|last| last.stands_as(&run)) {
-                return Ok(run);
-            }
-            if let Some(Ok(question)) = run.waiting_node().map(|node| self.ask_about_node(id, node)) {
+        let session = Session::of(&self.kernel, &origin);
+        let advance = || workflow::advance(&session, id, &[], &[], &Caller::impatient()).map(|it| it.run);
+        melra_core::workflow::drive(advance, |node| {
+            if let Ok(question) = self.ask_about_node(id, node) {
                 self.await_answer(question.id, &caller);
             }
-            last = Some(run);
-        }
+            Ok(())
+        })
     }
 
     /// Opens the question that a node waits on: an approval, an answer, or an unknown outcome.

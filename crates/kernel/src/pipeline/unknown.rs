@@ -144,7 +144,7 @@ fn as_its_client(kernel: &Arc<Kernel>, task: TaskRecord) -> Result<()> {
     if kernel.kind == HostKind::Desktop && !kernel.store.read(|db| db.is_trusted(&task.origin.pair))? {
         return Ok(());
     }
-    let session = Session::open(kernel, task.origin.settings.clone(), task.origin.client.clone());
+    let session = Session::of(kernel, &task.origin);
     let context = session.context(&Caller::impatient())?;
     refresh(&context, task).map(drop)
 }

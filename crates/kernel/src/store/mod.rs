@@ -178,7 +178,7 @@ impl Store {
     /// Where the key of the home's store is kept, if it has a store that says so.
     pub fn remembered_source(home: &Home) -> Option<KeySource> {
         let sql = Connection::open_with_flags(home.store_file(), OpenFlags::SQLITE_OPEN_READ_ONLY).ok()?;
-        source_named(
+        KeySource::named(
             &sql.query_row::<String, _, _>("SELECT value FROM meta WHERE name = 'key_source'", [], |row| {
                 row.get(0)
             })
@@ -246,7 +246,7 @@ fn unlock(sql: &Connection, home: &Home, given: Option<Key>) -> Stored<(Key, Key
         [],
         |row| row.try_into(),
     )?;
-    let remembered = source_named(&source).ok_or_else(|| damaged("The key's source"))?;
+    let remembered = KeySource::named(&source).ok_or_else(|| damaged("The key's source"))?;
     let source = if given.is_some() { KeySource::Environment } else { remembered };
     let key = given.map_or_else(|| Key::fetch(home, source), Ok)?;
     let keys = Keys::derive(&key, &salt);
@@ -258,10 +258,6 @@ fn unlock(sql: &Connection, home: &Home, given: Option<Key>) -> Stored<(Key, Key
         .into());
     }
     Ok((key, keys, source))
-}
-
-fn source_named(word: &str) -> Option<KeySource> {
-    KeySource::ALL.iter().copied().find(|known| known.as_str() == word)
 }
 
 pub(crate) fn damaged(what: impl std::fmt::Display) -> Fault {

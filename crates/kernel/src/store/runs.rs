@@ -9,7 +9,7 @@ use melra_protocol::{
     workflow::{Definition, Event, Happening, Run},
 };
 
-use super::{Db, Entry, Origin, OriginId, Stored, Tx};
+use super::{Db, Entry, Origin, OriginId, Stored, Tx, sealing::event_name};
 
 #[derive(Clone)]
 pub(crate) struct RunRecord {
@@ -35,10 +35,6 @@ fn invalid(id: Id) -> Fault {
         Code::WorkflowEventHistoryInvalid,
         format!("The record of run {id} was altered or is incomplete"),
     )
-}
-
-fn event_name(run: Id, sequence: i64) -> Vec<u8> {
-    [&run.bytes()[..], &sequence.to_be_bytes()].concat()
 }
 
 impl Tx<'_> {

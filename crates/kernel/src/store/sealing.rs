@@ -6,7 +6,7 @@ use aes_gcm::{
 };
 use ed25519_dalek::SigningKey;
 use hmac::{Hmac, Mac};
-use melra_protocol::{Code, Fault, Result};
+use melra_protocol::{Code, Fault, Id, Result};
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::Sha256;
 use zeroize::Zeroizing;
@@ -82,6 +82,11 @@ pub(super) fn json(value: &impl Serialize) -> Result<String> {
 
 fn binding(purpose: &str, record: &[u8]) -> Vec<u8> {
     [purpose.as_bytes(), &[0], record].concat()
+}
+
+/// The record that an event of a run, or of a work item, is sealed as.
+pub(super) fn event_name(owner: Id, sequence: i64) -> Vec<u8> {
+    [&owner.bytes()[..], &sequence.to_be_bytes()].concat()
 }
 
 fn mac(key: &[u8; 32], purpose: &str, data: &[u8]) -> [u8; 32] {

@@ -86,8 +86,7 @@ impl Db<'_> {
         );
         let rows: Vec<(i64, String, i64)> = self.all(&query, &*selection.parameters(&[start, width]))?;
         let counts = rows.into_iter().filter_map(|(stretch, status, count)| {
-            let status = Status::ALL.iter().find(|known| known.as_str() == status)?;
-            Some((stretch.try_into().ok()?, (*status).into(), count.unsigned_abs()))
+            Some((stretch.try_into().ok()?, Status::named(&status)?.into(), count.unsigned_abs()))
         });
         Ok(counts.collect())
     }

@@ -10,6 +10,7 @@ use melra_protocol::{
     receipt::Channel,
     request::{Predicate, Request},
     task::{Challenge, Execution, Status},
+    text::tail,
     work::{Check, Command, Judged, Rehearsal, Rehearsed, State, Token, Verdict},
 };
 
@@ -190,10 +191,6 @@ fn check(command: &Command, execution: &Execution) -> Check {
         receipt_id: receipt.as_ref().map(|receipt| receipt.receipt_id),
         exit_code,
         detail,
-        output: streams.filter_map(|name| field(name)?.as_str()).map(tail).collect(),
+        output: streams.filter_map(|name| field(name)?.as_str()).map(|text| tail(text, TAIL)).collect(),
     }
-}
-
-fn tail(text: &str) -> &str {
-    text.char_indices().nth_back(TAIL).map_or(text, |(start, _)| &text[start..])
 }

@@ -81,25 +81,6 @@ pub struct Run {
     pub updated_at: Time,
 }
 
-impl Run {
-    /// Whether it has got no further than `other`. A challenge that was only issued again is no progress.
-    pub fn stands_as(&self, other: &Self) -> bool {
-        let progress = |state: &NodeState| {
-            (state.status, state.task_ids.clone(), state.approval.as_ref().map(|it| it.task_id))
-        };
-        self.status == other.status
-            && self.nodes.values().map(progress).eq(other.nodes.values().map(progress))
-    }
-
-    /// The first node that waits for somebody.
-    pub fn waiting_node(&self) -> Option<&NodeId> {
-        let matters =
-            |state: &NodeState| self.status != RunStatus::Failed || state.status != NodeStatus::AwaitingInput;
-        let waiting = self.nodes.iter().find(|(_, state)| state.status.is_waiting() && matters(state));
-        waiting.filter(|_| self.status != RunStatus::Cancelled).map(|(id, _)| id)
-    }
-}
-
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct NodeState {

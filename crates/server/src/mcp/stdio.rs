@@ -1,7 +1,7 @@
 //! MCP's stdio transport, with limits. A line that is malformed, too deep or too long gets an error
 //! reply, and the next line is read as if nothing had happened.
 
-use std::io::{self, Write};
+use std::io;
 
 use melra_protocol::{Fault, limits, parse};
 use rmcp::{
@@ -107,7 +107,5 @@ fn id_of(text: &[u8]) -> Value {
 }
 
 fn write(message: &impl Serialize) -> io::Result<()> {
-    let mut line = serde_json::to_vec(message)?;
-    line.push(b'\n');
-    io::stdout().lock().write_all(&line)
+    lines::write(io::stdout(), message)
 }

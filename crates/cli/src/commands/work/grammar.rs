@@ -15,7 +15,7 @@ pub struct Global {
     /// The folder to work in [default: $MELRA_WORKSPACE, or the current one]
     #[arg(long, global = true, value_name = "FOLDER")]
     pub workspace: Option<PathBuf>,
-    /// Print JSON from `goal` and `work`, as the other commands always do
+    /// Print JSON from `goal`, `work` and `secret`, as the other commands always do
     #[arg(long, global = true)]
     pub json: bool,
     /// Refuse anything that would write
@@ -264,9 +264,5 @@ pub struct ExecutorFlags {
 
 fn state(word: &str) -> Result<State, String> {
     let words = || State::ALL.iter().map(|state| state.as_str()).collect::<Vec<_>>().join(", ");
-    State::ALL
-        .iter()
-        .copied()
-        .find(|state| state.as_str() == word)
-        .ok_or_else(|| format!("expected one of {}", words()))
+    State::named(word).ok_or_else(|| format!("expected one of {}", words()))
 }

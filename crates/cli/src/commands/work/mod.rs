@@ -50,6 +50,8 @@ impl Global {
                 | Verb::Export { .. }
                 | Verb::Policy(_)
                 | Verb::Secret(super::secret::SecretVerb::List)
+                | Verb::Allowances { revoke: None }
+                | Verb::Clients { revoke: None }
                 | Verb::Audit(_)
                 | Verb::Goal(_)
                 | Verb::Work(_)

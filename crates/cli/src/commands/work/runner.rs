@@ -7,6 +7,7 @@ use melra_protocol::{
     Code, Fault, Result, Time,
     bounded::Text,
     output, parse, schema,
+    text::tail,
     work::{Brief, Claim, Detail, Ending, Envelope, NoteKind, Purpose, Remark, Report, Summary, Token},
 };
 use melra_server::socket::WorkCall;
@@ -91,8 +92,7 @@ fn read(answer: Answer) -> Report {
     text.and_then(|text| parse::file::<Envelope>(text.as_bytes())).map_or_else(
         |cause| {
             let printed = credentials(&printed);
-            let start = printed.char_indices().nth_back(PRINTED).map_or(0, |(start, _)| start);
-            let kept = Some(printed[start..].trim()).filter(|kept| !kept.is_empty());
+            let kept = Some(tail(&printed, PRINTED).trim()).filter(|kept| !kept.is_empty());
             let output = kept.map(|kept| Remark::new(NoteKind::Output, Text::fitted(kept)));
             let why = Remark::new(
                 NoteKind::Result,

@@ -4,11 +4,7 @@ use melra_core::task::TaskState;
 use melra_protocol::{Digest, Id, receipt::Receipt, work::Event};
 use serde_json::Value;
 
-use crate::store::{Db, Entry, Stored, Tx, damaged};
-
-fn event_name(item: Id, sequence: i64) -> Vec<u8> {
-    [&item.bytes()[..], &sequence.to_be_bytes()].concat()
-}
+use crate::store::{Db, Entry, Stored, Tx, damaged, sealing::event_name};
 
 impl Tx<'_> {
     /// The journal gets the digest of the envelope, against which no guess at the text can be tested.

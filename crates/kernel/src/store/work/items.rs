@@ -128,8 +128,7 @@ impl Db<'_> {
         let (column, key) = self.narrowing(within)?;
         let query = format!("SELECT state, count(*) FROM work_items WHERE {column} = ? GROUP BY state");
         let rows: Vec<(String, i64)> = self.all(&query, [key])?;
-        let known = |word: &str| State::ALL.iter().copied().find(|state| state.as_str() == word);
-        Ok(rows.into_iter().filter_map(|(word, count)| Some((known(&word)?, count))).collect())
+        Ok(rows.into_iter().filter_map(|(word, count)| Some((State::named(&word)?, count))).collect())
     }
 
     /// The items of every workspace whose leases have run out.

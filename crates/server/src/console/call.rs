@@ -1,0 +1,213 @@
+//! The console's calls, as its pages send them.
+
+use std::path::PathBuf;
+
+use melra_clients::{App, Scope};
+use melra_protocol::{
+    Digest, Id,
+    activity::Filter,
+    memory::MemoryFilter,
+    secret::NewSecret,
+    upkeep::Retention,
+    work::State,
+    workflow::{Control, NodeId},
+};
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+#[serde(tag = "name", content = "args", rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub enum Call {
+    // These only look, and are served over HTTP too.
+    Status {},
+    Activity {
+        #[serde(default)]
+        filter: Filter,
+        before: Option<i64>,
+        limit: u32,
+    },
+    Overview {
+        #[serde(default)]
+        filter: Filter,
+    },
+    TaskDetail {
+        task_id: Id,
+    },
+    ExportTask {
+        task_id: Id,
+    },
+    VerifyChain {},
+    Attention {},
+    Allowances {},
+    Workflows {
+        before: Option<i64>,
+        limit: u32,
+    },
+    WorkflowDetail {
+        run_id: Id,
+    },
+
+    // These work while the store does not open.
+    RetryStart {},
+    Quit {},
+    Choose {
+        kind: Dialog,
+        suggested: Option<String>,
+    },
+    Restore {
+        path: PathBuf,
+        passphrase: String,
+    },
+    Health {},
+
+    ShowPrompt {
+        id: Option<Id>,
+    },
+    Deny {
+        id: Id,
+    },
+    DenyAll {},
+    SetPaused {
+        paused: bool,
+    },
+    RequestUnhinged {},
+    EndUnhinged {},
+    CancelTask {
+        task_id: Id,
+    },
+    UndoTask {
+        task_id: Id,
+    },
+    ResolveTask {
+        task_id: Id,
+    },
+    AllowTask {
+        task_id: Id,
+    },
+    SaveExport {
+        task_id: Id,
+        path: PathBuf,
+    },
+    ControlWorkflow {
+        run_id: Id,
+        action: Steering,
+    },
+    AskAboutNode {
+        run_id: Id,
+        node_id: NodeId,
+    },
+    WorkBoard {
+        before: Option<i64>,
+        limit: u32,
+    },
+    /// With no goal, the items that have none.
+    WorkItems {
+        goal_id: Option<Id>,
+        state: Option<State>,
+        after: Option<i64>,
+        limit: u32,
+    },
+    WorkDetail {
+        work_id: Id,
+    },
+    RequestContract {
+        work_id: Id,
+    },
+    ReviewWork {
+        work_id: Id,
+    },
+    RetryWork {
+        work_id: Id,
+    },
+    CancelWork {
+        work_id: Id,
+    },
+    Access {},
+    RevokeAllowance {
+        id: String,
+    },
+    RevokeClient {
+        id: String,
+    },
+    RevokeWorkspace {
+        id: String,
+    },
+    AddWorkspace {
+        path: PathBuf,
+    },
+    SetSecret(NewSecret),
+    RemoveSecret {
+        name: String,
+    },
+    Apps {
+        project: Option<PathBuf>,
+    },
+    Connect {
+        app: App,
+        scope: Scope,
+        project: Option<PathBuf>,
+    },
+    Disconnect {
+        app: App,
+        scope: Scope,
+        project: Option<PathBuf>,
+    },
+    Demo {},
+    Policy {
+        path: Option<PathBuf>,
+    },
+    CheckPolicy {
+        path: PathBuf,
+        text: String,
+    },
+    SavePolicy {
+        path: PathBuf,
+        text: String,
+        base: Digest,
+    },
+    TryPolicy {
+        text: String,
+        workspace: PathBuf,
+        request: String,
+    },
+    Settings {},
+    SetStartAtLogin {
+        on: bool,
+    },
+    MemoryShelves {},
+    Memories(MemoryFilter),
+    DeleteMemory {
+        shelf: i64,
+        id: Id,
+    },
+    /// One shelf, or without one all.
+    ExportMemory {
+        shelf: Option<i64>,
+        path: PathBuf,
+    },
+    ImportMemory {
+        path: PathBuf,
+    },
+    SetRetention(Retention),
+    OpenWebConsole {},
+    Backup {
+        path: PathBuf,
+        passphrase: String,
+    },
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Steering {
+    Run,
+    Cancel,
+    #[serde(untagged)]
+    Control(Control),
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Dialog {
+    Folder,
+    Open,
+    Save,
+}
