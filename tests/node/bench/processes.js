@@ -37,6 +37,13 @@ export const resident = (pids) =>
   (sum(pids.map((pid) => field(`/proc/${pid}/status`, "VmRSS"))) * 1024) / 1e6;
 
 /**
+ * The same, with each shared page divided among the processes that have it.
+ * @type {(pids: number[]) => number}
+ */
+export const proportional = (pids) =>
+  (sum(pids.map((pid) => field(`/proc/${pid}/smaps_rollup`, "Pss"))) * 1024) / 1e6;
+
+/**
  * How often the threads of a process wake while `wait` runs. Each wake-up ends in going back to sleep,
  * which the kernel counts as a voluntary switch.
  * @type {(pid: number, wait: () => Promise<unknown>) => Promise<number>}

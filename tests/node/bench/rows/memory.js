@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import { readFile } from "../effects.js";
 import { atMost, rounds } from "../measure.js";
-import { family, resident } from "../processes.js";
+import { family, proportional, resident } from "../processes.js";
 
 /** @type {import("../main.js").Row} */
 export async function memory(world) {
@@ -12,8 +12,13 @@ export async function memory(world) {
     for (const client of [shim, server]) await readFile(client, world.sample);
   }
   await sleep(2000);
-  const [ours, baseline] = [resident([shim.child.pid, ...family(host)]), resident([server.child.pid])];
+  const measured = (size) => ({
+    unit: "MB",
+    ours: size([shim.child.pid, ...family(host)]),
+    baseline: size([server.child.pid]),
+  });
   return [
-    { measure: "Idle memory, shim and headless host", unit: "MB", ours, baseline, goal: atMost(24, "MB") },
+    { measure: "Idle memory, shim and headless host", ...measured(resident), goal: atMost(24, "MB") },
+    { measure: "The same, with shared pages counted once", ...measured(proportional) },
   ];
 }
