@@ -11,7 +11,7 @@ context = json.load(sys.stdin)
 item, token = context["id"], context["leaseToken"]
 
 
-def write(path, content):
+def write(path: str, content: str) -> None:
     """The token puts the write under the contract. One outside its scope waits for the person."""
     request = {
         "goal": context["objective"],
@@ -19,18 +19,21 @@ def write(path, content):
         "leaseToken": token,
     }
     while True:
-        ran = subprocess.run(["melra", "run"], input=json.dumps(request), text=True, stdout=subprocess.DEVNULL)
+        ran = subprocess.run(
+            ["melra", "run"], input=json.dumps(request), text=True, stdout=subprocess.DEVNULL
+        )
         if ran.returncode != AWAITS_APPROVAL:
             return
         time.sleep(0.3)
 
 
-def greet():
+def greet() -> str:
     handoff, verification = context["handoff"], context["verification"]
     if handoff is None:
         write("greet.py", "def greet(name):\n    raise NotImplementedError\n")
-        subprocess.run(["melra", "work", "checkpoint", item, "--token", token, "--summary", "Wrote the outline",
-                        "--next", "Fill in greet()"], stdout=subprocess.DEVNULL, check=True)
+        note = ["--summary", "Wrote the outline", "--next", "Fill in greet()"]
+        checkpoint = ["melra", "work", "checkpoint", item, "--token", token, *note]
+        subprocess.run(checkpoint, stdout=subprocess.DEVNULL, check=True)
         # It thinks for so long that it is killed.
         time.sleep(600)
     if verification is None:
@@ -40,14 +43,17 @@ def greet():
     return f"Mended it, since {verification['reason']}"
 
 
-def guests():
+def guests() -> str:
     write("guests.txt", "Alpha\nBeta\n")
     return "Listed two guests"
 
 
-def party():
-    write("party.py", "from greet import greet\n\n\ndef everyone():\n"
-                      "    return [greet(name) for name in open('guests.txt').read().split()]\n")
+def party() -> str:
+    write(
+        "party.py",
+        "from greet import greet\n\n\ndef everyone():\n"
+        "    return [greet(name) for name in open('guests.txt').read().split()]\n",
+    )
     write("README.md", "Call party.everyone().\n")
     return "Joined the two parts"
 

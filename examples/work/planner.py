@@ -2,9 +2,12 @@
 
 import json
 import sys
+from collections.abc import Sequence
 
 
-def task(key, role, objective, path, check, depends_on=()):
+def task(
+    key: str, role: str, objective: str, path: str, check: str, depends_on: Sequence[str] = ()
+) -> dict[str, object]:
     contract = {
         "objective": objective,
         "scope": [path],
@@ -17,12 +20,27 @@ def task(key, role, objective, path, check, depends_on=()):
 
 json.load(sys.stdin)
 tasks = [
-    task("greet", "coder", "Greet one guest", "greet.py",
-         "from greet import greet; assert greet('Alpha') == 'Hello, Alpha!', greet('Alpha')"),
-    task("guests", "writer", "List the guests", "guests.txt",
-         "assert open('guests.txt').read().split() == ['Alpha', 'Beta']"),
-    task("party", "coder", "Greet every guest", "party.py",
-         "from party import everyone; assert everyone() == ['Hello, Alpha!', 'Hello, Beta!']",
-         depends_on=["greet", "guests"]),
+    task(
+        "greet",
+        "coder",
+        "Greet one guest",
+        "greet.py",
+        "from greet import greet; assert greet('Alpha') == 'Hello, Alpha!', greet('Alpha')",
+    ),
+    task(
+        "guests",
+        "writer",
+        "List the guests",
+        "guests.txt",
+        "assert open('guests.txt').read().split() == ['Alpha', 'Beta']",
+    ),
+    task(
+        "party",
+        "coder",
+        "Greet every guest",
+        "party.py",
+        "from party import everyone; assert everyone() == ['Hello, Alpha!', 'Hello, Beta!']",
+        depends_on=["greet", "guests"],
+    ),
 ]
 print(json.dumps({"tasks": tasks}))

@@ -297,7 +297,10 @@ def save(store: Path, copy: Path) -> None:
 
 
 def main(melra: str, output: str) -> None:
-    with open(f"{WORKSPACE}.lock", "w") as lock, tempfile.TemporaryDirectory(dir=WORKSPACE.parent) as user:
+    with (
+        Path(f"{WORKSPACE}.lock").open("w") as lock,
+        tempfile.TemporaryDirectory(dir=WORKSPACE.parent) as user,
+    ):
         fcntl.flock(lock, fcntl.LOCK_EX)
         shutil.rmtree(WORKSPACE, ignore_errors=True)
         WORKSPACE.mkdir()

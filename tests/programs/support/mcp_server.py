@@ -13,13 +13,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 HERE = Path(__file__).parent
+SESSIONS = set()
 
 
 def run(tool, arguments):
     if tool == "read":
         return Path(arguments["path"]).read_text()
     if tool in ("write", "write_and_die"):
-        with open(arguments["path"], "a") as file:
+        with Path(arguments["path"]).open("a") as file:
             file.write("x")
         if tool == "write_and_die":
             os._exit(1)
@@ -63,20 +64,19 @@ def answer(message):
 
 
 class Handler(BaseHTTPRequestHandler):
-    sessions = set()
-
     def do_POST(self):
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        with open(HERE / "heard.txt", "a") as heard:
+        with (HERE / "heard.txt").open("a") as heard:
             print(message["method"], self.headers["Authorization"], file=heard)
         session = self.headers["Mcp-Session-Id"]
         if message["method"] == "initialize":
             session = str(uuid.uuid4())
-            self.sessions.add(session)
-        if session not in self.sessions:
-            return self.send_error(404)
+            SESSIONS.add(session)
+        if session not in SESSIONS:
+            self.send_error(404)
+            return
         if message.get("params", {}).get("name") == "forget":
-            self.sessions.clear()
+            SESSIONS.clear()
         body, streams = answer(message), message["method"] == "tools/call"
         self.send_response(200 if "id" in message else 202)
         self.send_header("Content-Type", "text/event-stream" if streams else "application/json")

@@ -4,14 +4,14 @@ Usage: notepad.py TITLE X Y STATE_FILE. X and Y are in GTK's units, and the file
 """
 
 import json
-import os
 import sys
+from pathlib import Path
 
 import gi
 
 gi.require_version("Gdk", "3.0")
 gi.require_version("Gtk", "3.0")
-from gi.repository import Gdk, GLib, Gtk
+from gi.repository import Gdk, GLib, Gtk  # noqa: E402 (the versions must be chosen first)
 
 title, left, top, path = sys.argv[1:]
 state = {"text": "", "clicked": [], "pad": [], "pointer": None, "scrolled": 0, "down": []}
@@ -19,9 +19,9 @@ window = Gtk.Window(title=title, default_width=260, resizable=False)
 
 
 def save():
-    with open(path + ".new", "w", encoding="utf-8") as file:
-        json.dump(state, file)
-    os.replace(path + ".new", path)
+    staged = Path(path + ".new")
+    staged.write_text(json.dumps(state), encoding="utf-8")
+    staged.replace(path)
 
 
 def put(key, value):

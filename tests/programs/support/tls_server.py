@@ -3,11 +3,12 @@
 import ssl
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        with open("heard.txt", "a") as heard:
+        with Path("heard.txt").open("a") as heard:
             print(self.headers["Authorization"], file=heard)
         self.send_response(201)
         self.send_header("Content-Length", "4")
