@@ -1,4 +1,4 @@
-#!/bin/sh
+#!/usr/bin/env bash
 # Lints and builds the SDK in target/sdk/python, then type-checks and tests that wheel against MELRA.
 set -eu
 
@@ -9,7 +9,11 @@ root=$(realpath "$here/../..")
 out=$root/target/sdk/python
 tools=$out/tools/bin
 user=$out/user/bin/python
-install="install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt"
+
+pip_install() {
+  "$tools/pip" --python "$1" install --quiet --disable-pip-version-check --no-compile \
+    --constraint constraints.txt "${@:2}"
+}
 
 rm -rf "$out"
 mkdir -p "$out/source"
@@ -19,14 +23,14 @@ cd "$out/source"
 # The README's example is checked and run with the tests.
 awk '/^```$/ { inside = 0 } inside; /^```python$/ { inside = 1 }' README.md >tests/example.py
 python3 -m venv "$out/tools"
-"$tools/pip" $install build flit_core mypy ruff
+pip_install "$tools/python" build flit_core mypy ruff
 # Git ignores all of target, and ruff would too.
 "$tools/ruff" check --no-respect-gitignore src tests
 "$tools/ruff" format --no-respect-gitignore --diff src tests
 "$tools/python" -m build --no-isolation --outdir "$out"
 
 python3 -m venv --without-pip "$out/user"
-"$tools/pip" --python "$user" $install "$out"/melra-*.whl
+pip_install "$user" "$out"/melra-*.whl
 # The source is out of reach from here on.
 rm -r src
 "$tools/mypy" --strict --python-executable "$user" --package melra

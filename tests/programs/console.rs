@@ -405,6 +405,8 @@ fn memory_is_searched_exported_and_deleted() {
         json!({"key": HOSTILE, "value": format!("Deploys need a ticket {HOSTILE}"), "tags": [HOSTILE]}),
     );
     client.call("remember", json!({"key": "editor", "value": "The tabs are four spaces wide"}));
+    page.click("Activity");
+    page.see(&["Save to workspace memory"]);
     page.click("Memory");
     page.see(&["four spaces", SHOWN]);
     page.fill("Search memory", "deploying");

@@ -97,8 +97,24 @@ fn test() -> Outcome {
     for script in ["sdk/typescript/check.sh", "sdk/python/check.sh"] {
         step(Command::new(root().join(script)).arg(&melra))?;
     }
+    scripts()?;
     let package = bundle::bundle(bundle::Profile::Debug)?;
     step(Command::new("python3").arg(root().join("tests/package.py")).arg(package))
+}
+
+/// Checks the shell scripts, and the Python outside the SDK with the tools that its check has installed.
+fn scripts() -> Outcome {
+    let tools = root().join("target/sdk/python/tools/bin");
+    let python =
+        |tool, args: &str| step(Command::new(tools.join(tool)).args(args.split(' ')).current_dir(root()));
+    python("ruff", "check --no-cache --config sdk/python/pyproject.toml examples tests")?;
+    python("ruff", "format --diff --no-cache --config sdk/python/pyproject.toml examples tests")?;
+    python("mypy", "--strict --cache-dir target/mypy examples/work")?;
+    step(
+        Command::new("sh")
+            .args(["-c", "shellcheck .ci/run crates/*/*.sh icons/*.sh sdk/*/*.sh"])
+            .current_dir(root()),
+    )
 }
 
 fn npm(args: &[&str]) -> Outcome {

@@ -50,6 +50,23 @@ export const STRENGTH = {
   attested: "Attested: a person’s word",
 };
 
+const MEMORY_VERB = new Map([
+  ["memory.put", "Save to"],
+  ["memory.search", "Search"],
+  ["memory.list", "List"],
+  ["memory.delete", "Delete from"],
+  ["memory.clear", "Clear"],
+]);
+
+/**
+ * What a task was done to. Of a memory, the record keeps only `<scope>:<action>:<id or *>`.
+ * @param {Row} row
+ */
+export function subject({ capability, target }) {
+  const verb = MEMORY_VERB.get(capability);
+  return verb && target ? `${verb} ${target.split(":")[0]} memory` : target || capability;
+}
+
 const CHANNEL = new Map([
   ["desktop", "You, in the approval window"],
   ["terminal", "You, on a terminal"],
