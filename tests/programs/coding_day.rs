@@ -30,9 +30,11 @@ fn project(mut world: World) -> World {
     let sysroot = output_of(Command::new("rustc").args(["--print", "sysroot"]));
     let toolchain = world.user.join(".rustup/toolchains/stable");
     fs::create_dir_all(&toolchain).unwrap();
-    let parts = ["bin", "lib"].map(|part| Path::new(sysroot.trim()).join(part));
-    if !Command::new("cp").arg("-al").args(&parts).arg(&toolchain).output().unwrap().status.success() {
-        output_of(Command::new("cp").arg("-af").args(&parts).arg(&toolchain));
+    let [programs, libraries] = ["bin", "lib"].map(|part| Path::new(sysroot.trim()).join(part));
+    // A program is never linked: another test's link would move its ctime, and make an approval of it stale.
+    output_of(Command::new("cp").arg("-a").arg(programs).arg(&toolchain));
+    if !Command::new("cp").arg("-al").arg(&libraries).arg(&toolchain).output().unwrap().status.success() {
+        output_of(Command::new("cp").arg("-af").arg(&libraries).arg(&toolchain));
     }
     world.env.insert("PATH", format!("{}/bin:{}", toolchain.display(), world.env["PATH"].display()).into());
     world
