@@ -192,7 +192,12 @@ impl Session {
     fn admit(&self, pair: &Pair, policy: &Policy, caller: &Caller) -> Result<OriginId> {
         let kernel = &*self.kernel;
         let trusted = || kernel.store.read(|db| db.is_trusted(pair));
-        if kernel.kind == HostKind::Desktop && !trusted()? {
+        let needs_trust = kernel.kind == HostKind::Desktop;
+        let refused = |state| {
+            let cause = format!("The person {state} agents work in {}", pair.workspace.display());
+            Err(Fault::new(Code::WorkspaceNotApproved, cause))
+        };
+        if needs_trust && !trusted()? {
             kernel.check_open()?;
             let topic = Topic::Workspace(pair.clone());
             // The answer lets in every client, so it is about the whole file, not a jail's reading of it.
@@ -200,16 +205,19 @@ impl Session {
             let deadline = Instant::now() + policy.approval_wait_ms.millis();
             let reply = kernel.desk.consult(kernel, self.inquiry(topic, pair, &whole), caller, deadline)?;
             if !trusted()? {
-                let state = if reply.open.is_none() { "did not let" } else { "has yet to let" };
-                let cause = format!("The person {state} agents work in {}", pair.workspace.display());
-                return Err(Fault::new(Code::WorkspaceNotApproved, cause));
+                return refused(if reply.open.is_none() { "did not let" } else { "has yet to let" });
             }
         }
         let origin =
             Origin { pair: pair.clone(), settings: self.settings.clone(), client: self.client.clone() };
         let id = kernel.commit(Durability::Deferred, |tx| tx.remember_origin(&origin))?;
         kernel.protected.lock().insert(pair.policy.clone());
-        *self.admitted.lock() = Some((pair.clone(), id));
+        // Under the lock, a revocation since the check above is either seen here or undoes this.
+        let mut admitted = self.admitted.lock();
+        if needs_trust && !trusted()? {
+            return refused("no longer lets");
+        }
+        *admitted = Some((pair.clone(), id));
         Ok(id)
     }
 
