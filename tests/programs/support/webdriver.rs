@@ -104,8 +104,19 @@ impl Page {
         });
     }
 
+    /// The driver clicks a point, which a redraw can move the control away from, so it waits for rest.
     #[track_caller]
     pub fn click(&self, name: &str) {
+        let place = || {
+            let script =
+                format!("return (function () {{ {FIND} }})(arguments[0]).getBoundingClientRect().top");
+            self.post("/execute/sync", json!({"script": script, "args": [name]})).ok()
+        };
+        wait_for(name, || {
+            let before = place()?;
+            std::thread::sleep(std::time::Duration::from_millis(250));
+            place().filter(|now| *now == before)
+        });
         self.on(name, "click", json!({}));
     }
 
