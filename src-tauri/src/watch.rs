@@ -34,7 +34,7 @@ pub fn until_stopped(app: &AppHandle, host: &Host, tray: Option<&Tray>) {
                 if asked.is_empty() {
                     notify(new);
                 }
-                windows::open(app, Window::Prompt);
+                windows::open_prompt(app);
             }
             None if questions.is_empty() => windows::close_prompt(app),
             None => {}

@@ -1,11 +1,21 @@
-//! The two windows. Each is made when it is wanted and destroyed when it closes, to keep an idle app small.
+//! The two windows. Each is made when it is wanted and destroyed once it is not, to keep an idle app small.
+
+use std::{
+    sync::mpsc::{self, RecvTimeoutError, Sender, TryRecvError},
+    thread,
+    time::Duration,
+};
 
 use melra_server::host::Window;
 use parking_lot::Mutex;
-use tauri::{AppHandle, Manager, WebviewUrl, WebviewWindowBuilder};
+use tauri::{AppHandle, Manager, WebviewUrl, WebviewWindow, WebviewWindowBuilder};
 
-/// Keeps two threads from both making a window.
-static MAKING: Mutex<()> = Mutex::new(());
+/// How long an empty prompt is kept out of sight. Starting a web view is most of the wait for a prompt.
+const STANDBY: Duration = Duration::from_mins(10);
+
+/// Keeps two threads from both changing a window. While the prompt stands by, it holds what calls that off
+/// when it is dropped.
+static CHANGING: Mutex<Option<Sender<()>>> = Mutex::new(None);
 
 /// The label is what ties a window to its capability file.
 const fn label(window: Window) -> &'static str {
@@ -17,11 +27,17 @@ const fn label(window: Window) -> &'static str {
 
 /// Opens a window or brings it forward. It waits for the main thread, so it must not be called there.
 pub fn show(app: &AppHandle, window: Window) {
-    let _making = MAKING.lock();
+    let mut standby = CHANGING.lock();
     let _change = melra_computer::changing_windows();
+    let was_hidden = matches!(window, Window::Prompt) && standby.take().is_some();
     let page =
         |file: &str| WebviewWindowBuilder::new(app, label(window), WebviewUrl::App(file.into())).center();
     let shown = match (app.get_webview_window(label(window)), window) {
+        (Some(hidden), _) if was_hidden => {
+            // Not every desktop lets a window place itself.
+            _ = hidden.center();
+            hidden.show().and_then(|()| hidden.unminimize())
+        }
         (Some(open), _) => open.unminimize().and_then(|()| open.set_focus()),
         (None, Window::Console) => page("index.html")
             .title("MELRA")
@@ -42,25 +58,46 @@ pub fn show(app: &AppHandle, window: Window) {
     }
 }
 
-/// Opens a window, and leaves one that is open as it is.
-pub fn open(app: &AppHandle, window: Window) {
-    if app.get_webview_window(label(window)).is_none() {
-        show(app, window);
+/// Opens the prompt, and leaves it as it is if it shows already.
+pub fn open_prompt(app: &AppHandle) {
+    let stands_by = CHANGING.lock().is_some();
+    if stands_by || app.get_webview_window(label(Window::Prompt)).is_none() {
+        show(app, Window::Prompt);
     }
 }
 
-/// Closes the prompt, and waits until its label is free for the next.
+/// Hides the prompt, and destroys it unless it is wanted again soon.
 pub fn close_prompt(app: &AppHandle) {
-    let _making = MAKING.lock();
-    let Some(prompt) = app.get_webview_window(label(Window::Prompt)) else { return };
+    let mut standby = CHANGING.lock();
+    let showing = app.get_webview_window(label(Window::Prompt)).filter(|_| standby.is_none());
+    let Some(prompt) = showing else { return };
     let _change = melra_computer::changing_windows();
-    let (sender, destroyed) = std::sync::mpsc::channel();
-    prompt.on_window_event(move |event| {
+    if prompt.hide().is_err() {
+        return destroy(&prompt);
+    }
+    let (call_off, called_off) = mpsc::channel();
+    *standby = Some(call_off);
+    thread::spawn(move || {
+        if called_off.recv_timeout(STANDBY) == Err(RecvTimeoutError::Timeout) {
+            let mut standby = CHANGING.lock();
+            // It may have been wanted while this waited for the lock.
+            if called_off.try_recv() == Err(TryRecvError::Empty) {
+                *standby = None;
+                destroy(&prompt);
+            }
+        }
+    });
+}
+
+/// Waits until the window's label is free for the next.
+fn destroy(window: &WebviewWindow) {
+    let (sender, destroyed) = mpsc::channel();
+    window.on_window_event(move |event| {
         if matches!(event, tauri::WindowEvent::Destroyed) {
             _ = sender.send(());
         }
     });
-    if prompt.destroy().is_ok() {
-        _ = destroyed.recv_timeout(std::time::Duration::from_secs(2));
+    if window.destroy().is_ok() {
+        _ = destroyed.recv_timeout(Duration::from_secs(2));
     }
 }

@@ -130,6 +130,7 @@ fn what_waits_and_what_was_granted_can_each_be_answered_or_revoked() {
     login.see(PROMPT, &["Connect over HTTP", "Returns to"]);
     login.agree("connect");
     wait_until("the consent", || world.run(&["clients"]).stdout.starts_with("approved"));
+    wait_until("its row to go", || !page.offers("Answer: Connect"));
     page.click("Deny: Run");
     wait_until("the denial", || client.status(&waiting)["error"] == "approval_denied");
     login.await_no_prompt();
@@ -139,6 +140,7 @@ fn what_waits_and_what_was_granted_can_each_be_answered_or_revoked() {
     page.review("access");
     page.click("Revoke client:");
     wait_until("the revocation", || world.run(&["clients"]).stdout.starts_with("No OAuth client"));
+    wait_until("its row to go", || !page.offers("Revoke client:"));
     page.click("Revoke workspace:");
     wait_until("the revocation", || {
         client.attempt("list_files", json!({})).is_err_and(|it| it.starts_with("workspace_not_approved"))
@@ -406,7 +408,7 @@ fn memory_is_searched_exported_and_deleted() {
     );
     client.call("remember", json!({"key": "editor", "value": "The tabs are four spaces wide"}));
     page.click("Activity");
-    page.see(&["Save to workspace memory"]);
+    page.see(&["Save a memory"]);
     page.click("Memory");
     page.see(&["four spaces", SHOWN]);
     page.fill("Search memory", "deploying");

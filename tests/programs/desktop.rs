@@ -91,6 +91,31 @@ fn escape_denies_and_silence_expires() {
 }
 
 #[test]
+fn a_prompt_that_comes_back_has_the_keyboard_and_keeps_nothing_of_the_last_question() {
+    let login = app(json!({}));
+    let mut client = login.world.client();
+    let first = client.begin("write_file", json!({"path": "src/first", "content": "x"}));
+    login.see(PROMPT, &["src/first", "Change files under"]);
+    login.press(PROMPT, "alt+2");
+    login.xdotool(&["type", "half a phrase"]);
+    login.see(PROMPT, &["half a phrase"]);
+    let window = login.windows(PROMPT);
+    login.press(PROMPT, "Escape");
+    assert_eq!(client.finish(&first).unwrap()["error"], "approval_denied");
+    login.await_no_prompt();
+    login.click_tray("Open console");
+    login.see(CONSOLE, &["The person said no"]);
+
+    let second = client.begin("write_file", json!({"path": "src/second", "content": "x"}));
+    login.see(PROMPT, &["src/second"]);
+    wait_until("the prompt to take the keyboard", || login.xdotool(&["getwindowfocus"]).trim() == window[0]);
+    login.xdotool(&["type", &login.phrase("write")]);
+    login.xdotool(&["key", "Return"]);
+    assert_eq!(client.finish(&second).unwrap()["status"], "verified_success");
+    assert_eq!(login.world.run(&["allowances"]).json()["allowances"], json!([]));
+}
+
+#[test]
 fn the_prompt_gives_an_allowance_and_denies_a_whole_queue() {
     let login = app(json!({}));
     let mut client = login.world.client();

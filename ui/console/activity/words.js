@@ -50,21 +50,18 @@ export const STRENGTH = {
   attested: "Attested: a person’s word",
 };
 
-const MEMORY_VERB = new Map([
-  ["memory.put", "Save to"],
-  ["memory.search", "Search"],
-  ["memory.list", "List"],
-  ["memory.delete", "Delete from"],
-  ["memory.clear", "Clear"],
+/** The record keeps nothing readable of a memory, only its scope and id. */
+const MEMORY = new Map([
+  ["memory.put", "Save a memory"],
+  ["memory.search", "Search memory"],
+  ["memory.list", "List memories"],
+  ["memory.delete", "Delete a memory"],
+  ["memory.clear", "Clear memory"],
 ]);
 
-/**
- * What a task was done to. Of a memory, the record keeps only `<scope>:<action>:<id or *>`.
- * @param {Row} row
- */
+/** @param {Row} row */
 export function subject({ capability, target }) {
-  const verb = MEMORY_VERB.get(capability);
-  return verb && target ? `${verb} ${target.split(":")[0]} memory` : target || capability;
+  return MEMORY.get(capability) ?? (target || capability);
 }
 
 const CHANNEL = new Map([
