@@ -48,36 +48,45 @@ pub(crate) fn compile(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the built-in patterns are valid")
 }
 
+/// `token` where a word starts, with what shows that as group 1. An escape such as `\n`, `%3D` or a
+/// terminal's colour ends in a letter or digit, so no word boundary follows it.
+pub(crate) fn word(token: &str) -> String {
+    format!(r"(?-u:(\b|\\[nrt]|%[0-9A-Fa-f]{{2}}|\[[0-9;]*m))(?:{token})")
+}
+
+/// A GitHub token of its full length is one wherever it starts.
+const WHOLE_GITHUB_TOKEN: &str = "gh[opurs]_[A-Za-z0-9]{36,}";
+
 /// The contract's secret patterns: each with its replacement, and the marker that receipts list.
 static SECRETS: LazyLock<[(Regex, &str, &str); 4]> = LazyLock::new(|| {
+    let github = format!("{}|{WHOLE_GITHUB_TOKEN}", word("gh[opurs]_[A-Za-z0-9]{20,}"));
     [
-        (r"(?-u)\bgh[opurs]_[A-Za-z0-9]{20,}\b", "[REDACTED_GITHUB_TOKEN]", "[REDACTED_GITHUB_TOKEN]"),
-        (r"(?i-u)\b(?:sk|pk|api)[-_][\w-]{16,}", "[REDACTED_API_KEY]", "[REDACTED_API_KEY]"),
-        (r"(?i-u)\bBearer\s+[\w.~+/=-]+", "Bearer [REDACTED_TOKEN]", "[REDACTED_TOKEN]"),
-        (r"(?i-u:\b(password|passwd|secret)\s*[:=]\s*)[^ \t\r\n]+", "$1=[REDACTED]", "[REDACTED]"),
+        (github, "${1}[REDACTED_GITHUB_TOKEN]", "[REDACTED_GITHUB_TOKEN]"),
+        (word(r"(?i-u)(?:sk|pk|api)[-_][\w-]{16,}"), "${1}[REDACTED_API_KEY]", "[REDACTED_API_KEY]"),
+        (word(r"(?i-u)Bearer\s+[\w.~+/=-]+"), "${1}Bearer [REDACTED_TOKEN]", "[REDACTED_TOKEN]"),
+        (word(r"(?i-u:(password|passwd|secret)\s*[:=]\s*)[^ \t\r\n]+"), "${1}${2}=[REDACTED]", "[REDACTED]"),
     ]
-    .map(|(pattern, replacement, marker)| (compile(pattern), replacement, marker))
+    .map(|(pattern, replacement, marker)| (compile(&pattern), replacement, marker))
 });
 
 static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
-    compile(
-        r"(?xm-u)
-        \b(?<sure>gh[opurs]_[A-Za-z0-9]{20,}|(?i:sk|pk)-[\w-]{16,})
-        | lease_[0-9a-f]{32}
-        | \b(?<likely>(?i:sk|pk|api)[-_][\w-]{16,}|(?i:Bearer)\x20+[\w.~+/=-]{8,})
+    let key = word(
+        r"gh[opurs]_[A-Za-z0-9]{20,} | (?i:sk|pk)-[\w-]{16,}
+        | (?<likely>(?i:sk|pk|api)[-_][\w-]{16,}|(?i:Bearer)\x20+[\w.~+/=-]{8,})",
+    );
+    compile(&format!(
+        r"(?xm-u) {key} | {WHOLE_GITHUB_TOKEN} | lease_[0-9a-f]{{32}}
         | (?<name>(?:^|[\s?&;])(?i:password|passwd|secret)=)[\w!\#%*+/=@^~-]+(?<end>[\s&;]|$)",
-    )
+    ))
 });
 
 /// Hides what is plainly a credential, and leaves what may be source code, such as `password: string`
 /// or `api_response_handler`.
 pub fn credentials(text: &str) -> Cow<'_, str> {
     CREDENTIALS.replace_all(text, |found: &Captures<'_>| match (found.name("likely"), found.name("name")) {
-        (Some(word), _) if !word.as_str().split(['_', '-', ' ']).any(looks_random) => {
-            word.as_str().to_owned()
-        }
+        (Some(word), _) if !word.as_str().split(['_', '-', ' ']).any(looks_random) => found[0].to_owned(),
         (_, Some(name)) => format!("{}[REDACTED]{}", name.as_str(), &found["end"]),
-        _ => "[REDACTED]".to_owned(),
+        _ => format!("{}[REDACTED]", found.get(1).map_or("", |lead| lead.as_str())),
     })
 }
 
@@ -186,6 +195,25 @@ mod tests {
         });
         assert_eq!(redactor.value(&given), expected);
         assert_eq!(redactor.markers().len(), 5);
+    }
+
+    #[test]
+    fn a_key_is_found_straight_after_an_escape_and_a_whole_token_anywhere() {
+        for lead in [r"line\n", "next%3D", "\x1b[1;31m", r"\u001b[0m"] {
+            for key in ["ghp_abcdefghijklmnopqrstuv", "sk-0123456789abcdef", "api_0123456789abcdef"] {
+                let text = format!("{lead}{key} end");
+                assert_eq!(credentials(&text), format!("{lead}[REDACTED] end"));
+                assert!(Redactor::default().text(&text).starts_with(&format!("{lead}[REDACTED_")));
+            }
+        }
+        let glued = format!("TOKEN_ghp_{}_old", "a1".repeat(18));
+        assert_eq!(credentials(&glued), "TOKEN_[REDACTED]_old");
+        assert_eq!(Redactor::default().text(&glued), "TOKEN_[REDACTED_GITHUB_TOKEN]_old");
+        for prose in
+            ["task-management-overview", "troughs_measuredOverTheWholeYear", r"\napi_v2_response_handler"]
+        {
+            assert_eq!(credentials(prose), prose);
+        }
     }
 
     #[test]

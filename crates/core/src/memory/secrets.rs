@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, sync::LazyLock};
 
 use regex::Regex;
 
-use crate::redact::{Redactor, compile};
+use crate::redact::{Redactor, compile, word};
 
 /// Keeps an assignment's name and quotes.
 const ASSIGNED: &str = "${1}${2}${3}[REDACTED]${2}${3}";
@@ -26,11 +26,12 @@ static PATTERNS: LazyLock<[(Regex, &str); 9]> = LazyLock::new(|| {
             r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]+-----|\z)",
             "[REDACTED_PRIVATE_KEY]",
         ),
-        (r"(?-u)\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*", "[REDACTED_JWT]"),
-        (r"(?-u)\b(?:A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35}|ya29\.[\w.-]{20,})", "[REDACTED_CLOUD_KEY]"),
+        (word(r"(?-u)eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*").as_str(), "${1}[REDACTED_JWT]"),
+        (word(r"(?-u)A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35}|ya29\.[\w.-]{20,}").as_str(), "${1}[REDACTED_CLOUD_KEY]"),
         (
-            r"(?-u)\b(?:(?:github_pat_|glpat-|xox[abeprs]-|rk_live_|whsec_)[\w-]{16,}|(?:npm|hf)_[A-Za-z0-9]{30,})",
-            "[REDACTED_TOKEN]",
+            word(r"(?-u)(?:github_pat_|glpat-|xox[abeprs]-|rk_live_|whsec_)[\w-]{16,}|(?:npm|hf)_[A-Za-z0-9]{30,}")
+                .as_str(),
+            "${1}[REDACTED_TOKEN]",
         ),
         (r#"(?i-u)(authorization["']? *[:=] *["']?(?:basic|token) +)[\w.+/=-]+"#, "${1}[REDACTED_TOKEN]"),
         (r#"(://[^\s/:@"']*:)[^\s/?"']+@"#, "${1}[REDACTED]@"),
@@ -108,6 +109,10 @@ mod tests {
             assert_eq!(redacted(given), kept);
             assert_eq!(markers_in(kept), BTreeSet::from(["[REDACTED]"]));
         }
+        assert_eq!(
+            redacted(r"a\nAKIAABCDEFGHIJKLMNOP b%3Dxoxb-0123456789abcdef c\teyJhbGciOiJ9.eyJzdWIiOiJ9.c2ln"),
+            r"a\n[REDACTED_CLOUD_KEY] b%3D[REDACTED_TOKEN] c\t[REDACTED_JWT]"
+        );
     }
 
     #[test]
